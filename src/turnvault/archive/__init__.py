@@ -1,0 +1,1 @@
+"""The git store: snapshots in, any version out."""

@@ -1,0 +1,80 @@
+"""Running git so that nothing of the user's set-up (identity, hooks, ignore files, autocrlf, GIT_DIR) applies."""
+
+import os
+import subprocess
+from typing import IO
+
+from turnvault.errors import ArchiveError
+
+MAIN = "refs/heads/main"
+
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsync=all",
+    "core.ignoreCase=false",
+    "core.compression=1",
+    "core.logAllRefUpdates=false",
+    "core.packedGitLimit=64m",
+    "core.packedGitWindowSize=8m",
+    "core.deltaBaseCacheLimit=16m",
+    "fastimport.unpackLimit=0",
+    "transfer.unpackLimit=1",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "repack.writeBitmaps=false",
+    "repack.updateServerInfo=false",
+)
+_ISOLATION = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_DEFAULT_HASH": "sha1",
+    "GIT_DEFAULT_REF_FORMAT": "files",
+}
+_FOR_REMOTES = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL", "GIT_CONFIG", "GIT_PROXY", "GIT_HTTP", "GIT_TERMINAL", "GIT_EXEC")
+
+
+class Git:
+    def __init__(self, directory: str) -> None:
+        self.directory = directory
+        # Children hold our lock too, so one that outlives a killed parent cannot race the next writer.
+        self.shared_descriptors: tuple[int, ...] = ()
+
+    def start(
+        self, *arguments: str, errors: int | IO[bytes] = subprocess.PIPE, as_user: bool = False
+    ) -> "subprocess.Popen[bytes]":
+        """With `as_user`, the user's own configuration applies, for the sake of their credentials."""
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") or (as_user and name.startswith(_FOR_REMOTES))
+        }
+        environment |= {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1"} | ({} if as_user else _ISOLATION)
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        try:
+            return subprocess.Popen(
+                ["git", f"--git-dir={self.directory}", *settings, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=environment,
+                umask=0o077,
+                pass_fds=() if arguments[0] == "cat-file" else self.shared_descriptors,
+            )
+        except FileNotFoundError as error:
+            raise ArchiveError("The archive needs git 2.36 or later, and there is no `git` on PATH.") from error
+
+    def run(self, *arguments: str, feed: bytes = b"", as_user: bool = False, allow: int = 0) -> bytes:
+        """The command's output. Any exit code but 0 and `allow` is an error."""
+        with self.start(*arguments, as_user=as_user) as process:
+            output, errors = process.communicate(feed)
+        if process.returncode not in (0, allow):
+            raise self.failure(arguments[0], errors or output)
+        return output
+
+    def text(self, *arguments: str, allow: int = 0) -> str:
+        return self.run(*arguments, allow=allow).decode("utf-8", "replace").strip()
+
+    def failure(self, command: str, said: bytes) -> ArchiveError:
+        return ArchiveError(
+            f"git {command} failed in {self.directory}: {said.decode('utf-8', 'replace').strip()[:2000]}"
+        )

@@ -1,0 +1,150 @@
+"""What the archive records about files and edits. docs/archive-format.md describes the same shapes."""
+
+from collections.abc import Iterator
+from typing import IO
+
+from msgspec import Struct
+from xxhash import xxh3_128, xxh3_128_hexdigest
+
+FORMAT = 1
+OWN_FOLDER = ".turnvault"
+MAX_BLOB_BYTES = 1024 * 1024
+
+
+class Version(Struct, frozen=True, gc=False):
+    """Some content: a git blob or, past MAX_BLOB_BYTES, a tree of chunks."""
+
+    id: str
+    size: int
+    hash: str
+
+    @property
+    def is_chunked(self) -> bool:
+        return self.size > MAX_BLOB_BYTES
+
+    def is_prefix_of(self, stream: IO[bytes]) -> bool:
+        stream.seek(0)
+        return hash_of(stream, self.size).hexdigest() == self.hash
+
+
+class Saved(Struct, frozen=True, omit_defaults=True, gc=False):
+    version: Version
+    mtime_ns: int
+    mode: int
+    gone: bool = False
+    fuller: Version | None = None  # the largest version that something other than our edits cut down
+    stub: bool = False  # whether `version` is a mere remnant of `fuller`
+
+    @property
+    def best(self) -> Version:
+        return self.fuller if self.fuller and self.stub else self.version
+
+
+class Piece(Struct, frozen=True, omit_defaults=True):
+    """A version from `start` to its end."""
+
+    version: Version
+    start: int
+    add_newline: bool = False
+
+
+class Edit(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    time: str
+    before: Version
+    after: Version
+    in_place: bool = False
+
+
+class Ledger(Struct, frozen=True, omit_defaults=True):
+    """A session's edits. Its history as it happened is `history`, then whatever follows `base` in its file."""
+
+    history: tuple[Piece, ...]
+    base: Version
+    edits: tuple[Edit, ...]
+    pending: Edit | None = None  # a write that is not yet known to have happened
+    previous: "Ledger | None" = None  # what holds if it did not
+
+    def versions(self) -> Iterator[Version]:
+        yield self.base
+        yield from (piece.version for piece in self.history)
+        for edit in (*self.edits, self.pending):
+            if edit:
+                yield from (edit.before, edit.after)
+        if self.previous:
+            yield from self.previous.versions()
+
+
+class Secret(Struct, frozen=True):
+    """Enough to recognise a redacted literal, but not to read it."""
+
+    length: int
+    anchor: str  # three of its bytes, in hex, that tell where to try the digest
+    anchor_offset: int
+    digest: str
+
+
+class Removed(Struct, frozen=True, omit_defaults=True):
+    """What `forget` and `redact` took out, so that nothing brings it back."""
+
+    sessions: tuple[str, ...] = ()
+    secrets: tuple[Secret, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.sessions or self.secrets)
+
+
+class Manifest:
+    """The whole state of one commit. It is sharded so that a commit rewrites, and a copy shares, most of it."""
+
+    def __init__(self) -> None:
+        self.shards: dict[str, dict[str, Saved]] = {}
+        self.ledgers: dict[str, Ledger] = {}
+        self.removed = Removed()
+        self._unshared: set[str] = set()
+
+    def copy(self) -> "Manifest":
+        twin = Manifest()
+        twin.shards, twin.ledgers, twin.removed = dict(self.shards), dict(self.ledgers), self.removed
+        self._unshared.clear()
+        return twin
+
+    def get(self, path: str) -> Saved | None:
+        return self.shards.get(_shard_of(path), {}).get(path)
+
+    def put(self, path: str, saved: Saved) -> None:
+        if self.get(path) == saved:
+            return
+        name = _shard_of(path)
+        if name not in self._unshared:
+            self.shards[name] = dict(self.shards.get(name, {}))
+            self._unshared.add(name)
+        self.shards[name][path] = saved
+
+    def items(self) -> Iterator[tuple[str, Saved]]:
+        for shard in self.shards.values():
+            yield from shard.items()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Manifest) and (
+            (self.shards, self.ledgers, self.removed) == (other.shards, other.ledgers, other.removed)
+        )
+
+
+def hash_of(stream: IO[bytes], length: int) -> xxh3_128:
+    """The running hash of the next `length` bytes, or of fewer if the stream ends."""
+    hasher = xxh3_128()
+    while length > 0 and (data := stream.read(min(length, 256 * 1024))):
+        hasher.update(data)
+        length -= len(data)
+    return hasher
+
+
+def is_safe_path(path: str) -> bool:
+    """Whether a stored path stays inside the folder that it is joined to, on every system."""
+    parts = path.split("/")
+    return not any(mark in path for mark in "\\\0") and all(part.strip(". ") and part[1:2] != ":" for part in parts)
+
+
+def _shard_of(path: str) -> str:
+    return xxh3_128_hexdigest(path.encode("utf-8", "replace"))[:2]

@@ -1,0 +1,178 @@
+"""Writing to the archive through one `git fast-import`. Nothing is visible until it ends well."""
+
+import hashlib
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO
+
+import msgspec
+from xxhash import xxh3_128
+
+from turnvault.archive.chunks import cut_chunks
+from turnvault.archive.git import MAIN, Git
+from turnvault.archive.model import FORMAT, MAX_BLOB_BYTES, OWN_FOLDER, Manifest, Saved, Version, hash_of
+from turnvault.archive.objects import Objects
+
+_QUOTED = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+_json = msgspec.json.Encoder(order="deterministic").encode
+
+
+class _GitStoppedError(Exception):
+    """Kept apart from OSError, which callers take to be about the file that they are reading."""
+
+
+class Writer:
+    def __init__(self, pipe: IO[bytes], objects: Objects) -> None:
+        self._pipe, self._objects = pipe, objects
+        self._fresh_trees: dict[str, list[tuple[int, str]]] = {}
+        self._marks = 0
+
+    def store(self, stream: IO[bytes], length: int, previous: Version | None = None) -> tuple[Version, bool]:
+        """Store the first `length` bytes. Also tells whether they begin with `previous`, which is then reused."""
+        stream.seek(0)
+        hasher, chunks, offset, extends = xxh3_128(), [], 0, False
+        if previous and previous.size <= length:
+            *kept, (last_start, _) = self._chunks(previous)
+            before_last = hash_of(stream, last_start)
+            whole = before_last.copy()
+            whole.update(stream.read(previous.size - last_start))
+            if extends := whole.hexdigest() == previous.hash:
+                if length == previous.size:
+                    return previous, True
+                hasher, chunks, offset = before_last, kept, last_start
+            stream.seek(offset)
+        if length <= MAX_BLOB_BYTES:
+            data = stream.read(length)
+            return Version(self._blob(data), len(data), xxh3_128(data).hexdigest()), extends
+        for data in cut_chunks(stream, length - offset):
+            hasher.update(data)
+            chunks.append((offset, self._blob(data)))
+            offset += len(data)
+        if offset <= MAX_BLOB_BYTES:  # the file was cut down while we read it
+            return self.store(stream, offset, previous)
+        listing = b"".join(b"100644 %012d\0%b" % (start, bytes.fromhex(blob)) for start, blob in chunks)
+        tree = _object_id(b"tree", listing)
+        self._fresh_trees[tree] = chunks
+        return Version(tree, offset, hasher.hexdigest()), extends
+
+    def commit(
+        self,
+        old: Manifest,
+        new: Manifest,
+        message: str,
+        parents: Sequence[str],
+        when: str | None = None,
+        ref: str = MAIN,
+    ) -> str:
+        """Commit `new` on top of the first parent, whose state is `old`. Returns a name for use as a parent."""
+        self._marks += 1
+        when = when or f"{int(time.time())} {time.strftime('%z')}"
+        start = "" if parents else f"reset {ref}\n"
+        self._send(f"{start}commit {ref}\nmark :{self._marks}\ncommitter turnvault <turnvault@localhost> {when}\n")
+        self._data(message.encode("utf-8", "replace"))
+        self._send("".join(f"{'merge' if index else 'from'} {parent}\n" for index, parent in enumerate(parents)))
+        if not parents:
+            self._inline(".gitattributes", b"* -text\n")
+            self._inline(f"{OWN_FOLDER}/format", b"%d\n" % FORMAT)
+        self._write_files(old, new)
+        self._write_ledgers(old, new)
+        if old.removed != new.removed:
+            self._inline(f"{OWN_FOLDER}/removed.json", _json(new.removed))
+        return f":{self._marks}"
+
+    def point(self, ref: str, commit: str) -> None:
+        self._send(f"reset {ref}\nfrom {commit}\n\n")
+
+    def _write_files(self, old: Manifest, new: Manifest) -> None:
+        changes: list[tuple[str, Saved | None, Saved | None]] = []
+        for name in old.shards.keys() | new.shards.keys():
+            before, after = old.shards.get(name, {}), new.shards.get(name, {})
+            if before is not after and before != after:
+                self._inline(f"{OWN_FOLDER}/files/{name}.json", _json(after))
+                changes += [(path, before.get(path), after.get(path)) for path in before.keys() | after.keys()]
+        for path, was, now in sorted(changes, key=lambda change: change[0]):
+            self._replace(path, was.version if was else None, now.version if now else None)
+            self._replace(f"{OWN_FOLDER}/fuller/{path}", was.fuller if was else None, now.fuller if now else None)
+
+    def _write_ledgers(self, old: Manifest, new: Manifest) -> None:
+        for session in old.ledgers.keys() | new.ledgers.keys():
+            ledger = new.ledgers.get(session)
+            if ledger == old.ledgers.get(session):
+                continue
+            self._delete(f"{OWN_FOLDER}/edits/{session}.json")
+            self._delete(f"{OWN_FOLDER}/versions/{session}")
+            if ledger:
+                self._inline(f"{OWN_FOLDER}/edits/{session}.json", _json(ledger))
+                for version in set(ledger.versions()):
+                    self._replace(f"{OWN_FOLDER}/versions/{session}/{version.id}", None, version)
+
+    def _replace(self, path: str, was: Version | None, now: Version | None) -> None:
+        if was == now:
+            return
+        self._delete(path)
+        if now:
+            for offset, blob in self._chunks(now):
+                self._send(f"M 100644 {blob} {_quoted(f'{path}/{offset:012d}' if now.is_chunked else path)}\n")
+
+    def _chunks(self, version: Version) -> list[tuple[int, str]]:
+        return self._fresh_trees.get(version.id) or self._objects.chunks(version)
+
+    def _blob(self, data: bytes) -> str:
+        self._send("blob\n")
+        self._data(data)
+        return _object_id(b"blob", data)
+
+    def _delete(self, path: str) -> None:
+        self._send(f"D {_quoted(path)}\n")
+
+    def _inline(self, path: str, data: bytes) -> None:
+        self._send(f"M 100644 inline {_quoted(path)}\n")
+        self._data(data)
+
+    def _data(self, data: bytes) -> None:
+        self._send(f"data {len(data)}\n")
+        self._send(data)
+        self._send("\n")
+
+    def _send(self, data: str | bytes) -> None:
+        try:
+            self._pipe.write(data.encode() if isinstance(data, str) else data)
+        except OSError as error:
+            raise _GitStoppedError from error
+
+
+@contextmanager
+def writing(git: Git, objects: Objects, rewrite: bool = False) -> Iterator[Writer]:
+    """Without `rewrite`, git refuses to move a branch anywhere but forward."""
+    process = git.start("fast-import", "--quiet", "--done", "--depth=0", *(["--force"] if rewrite else []))
+    assert process.stdin
+    _widen(process.stdin)
+    try:
+        with suppress(_GitStoppedError):
+            yield Writer(process.stdin, objects)
+    except BaseException:
+        process.kill()
+        process.communicate()
+        raise
+    _, errors = process.communicate(b"done\n")
+    if process.returncode:
+        raise git.failure("fast-import", errors or b"it was stopped; the disk may be full")
+
+
+def _widen(pipe: IO[bytes]) -> None:
+    """With room for a whole chunk, we read and hash the next one while git compresses."""
+    with suppress(ImportError, AttributeError, OSError):  # only Linux can
+        import fcntl
+
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, MAX_BLOB_BYTES)
+
+
+def _quoted(path: str) -> str:
+    return f'"{path.translate(_QUOTED)}"'
+
+
+def _object_id(kind: bytes, data: bytes) -> str:
+    hasher = hashlib.sha1(b"%b %d\0" % (kind, len(data)), usedforsecurity=False)
+    hasher.update(data)
+    return hasher.hexdigest()

@@ -1,0 +1,1 @@
+"""Every session, on disk or archived, behind one interface."""

@@ -1,0 +1,203 @@
+"""Every project and session of one client folder, on disk or archived."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from turnvault.catalog.library import Library, Transcript
+from turnvault.catalog.session import Session
+from turnvault.catalog.sources import close_archive, key_of
+from turnvault.errors import ArchiveError
+from turnvault.home import settings
+from turnvault.home.places import Places, StrPath
+from turnvault.home.walk import children
+from turnvault.transcript.text import name_order
+
+if TYPE_CHECKING:
+    from turnvault.archive.shelf import Shelved
+
+_MAX_WARNINGS = 50
+
+
+class Catalog:
+    """A view for one command. It lists and reads only what that command asks about."""
+
+    def __init__(self, claude_dir: StrPath | None = None, no_index: bool = False) -> None:
+        self.places = Places(claude_dir)
+        self.warnings: list[str] = []
+        self.library = Library(self.places, not no_index, self.warn)
+        self._listings: dict[str, tuple[list[str], list[str]]] = {}
+        self._sessions: dict[str, list[Session]] = {}
+
+    def __enter__(self) -> "Catalog":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.library.close()
+        close_archive(self.places)
+
+    def warn(self, message: str) -> None:
+        if len(self.warnings) >= _MAX_WARNINGS:
+            message = "There are more warnings; narrow the query to see them."
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    @cached_property
+    def retention_days(self) -> int:
+        return settings.retention(self.places)[0]
+
+    @cached_property
+    def projects(self) -> list[str]:
+        """Folder names, in name order."""
+        names = set(self._folders)
+        archived = self._shelf_by_project
+        names.update(name for name in archived.keys() - names if any(map(self._is_missing, archived[name])))
+        return sorted(names, key=name_order)
+
+    def sessions(self, project: str) -> list[Session]:
+        """In name order of their ids."""
+        if project not in self._sessions:
+            found = self._adopt_flat_agents(self._list(project))
+            self._sessions[project] = sorted(found, key=lambda session: name_order(session.id))
+        return self._sessions[project]
+
+    def sessions_in(self, projects: Iterable[str]) -> list[Session]:
+        """Without the copies from other machines that add nothing."""
+        return self.distinct([session for project in projects for session in self.sessions(project)])
+
+    def distinct(self, sessions: list[Session]) -> list[Session]:
+        return [session for session in sessions if not (session.machine and self._is_covered(session))]
+
+    def load_all(self, sessions: list[Session], spilled: bool = False) -> list[Transcript]:
+        transcripts = [transcript for session in sessions for transcript in session.transcripts]
+        transcripts += [file for session in sessions for file in session.spilled.values()] if spilled else []
+        self.library.load(transcripts)
+        return transcripts
+
+    def drop_deleted_from_index(self, projects: list[str]) -> None:
+        keys = set()
+        for session in (session for project in projects for session in self.sessions(project)):
+            keys.update(source.key for source in session.sidecars.values())
+            keys.update(each.main.source.key for each in (session, *session.flat_agents))
+        within = None if projects == self.projects else [key_of(project) for project in projects]
+        self.library.ask(lambda index: index.keep_only(keys, within))
+
+    def session_at(self, path: str) -> Session:
+        """The session whose transcript is the file `path`, wherever that is."""
+        folder, name = os.path.split(os.path.abspath(path))
+        stem, suffix = os.path.splitext(name)
+        if os.path.dirname(folder) == self.places.projects and suffix == ".jsonl":
+            for session in self.sessions(os.path.basename(folder)):
+                if session.id == stem and not session.machine:
+                    return session
+        stem = os.path.join(folder, stem)
+        return Session(self.places, self.library, stem, has_file=True, has_folder=os.path.isdir(stem), suffix=suffix)
+
+    def _list(self, project: str) -> list[Session]:
+        files, folders = self._listing(project)
+        prefix, has_folder = os.path.join(self.places.projects, project, ""), set(folders)
+        has_file = {name[:-6] for name in files if name.endswith(".jsonl") and name != ".jsonl"}
+        partial = {name for name in has_folder - has_file if self._holds_sidecars(prefix + name)}
+        own = self._own_shelf
+        sessions = [
+            Session(
+                self.places,
+                self.library,
+                prefix + name,
+                has_file=name in has_file,
+                has_folder=name in has_folder,
+                shelved=own.get(name),
+            )
+            for name in has_file | partial
+        ]
+        for shelved in self._shelf_by_project.get(project, ()):
+            if shelved.machine or (shelved.id not in has_file and shelved.id not in partial):
+                if self._is_missing(shelved):
+                    sessions.append(Session(self.places, self.library, prefix + shelved.id, shelved=shelved))
+        return sessions
+
+    def _adopt_flat_agents(self, sessions: list[Session]) -> list[Session]:
+        flat = [session for session in sessions if session.id.startswith("agent-")]
+        if not flat:
+            return sessions
+        self.library.load(agent.main for agent in flat)
+        parents = {(each.machine, each.id): each for each in sessions if not each.id.startswith("agent-")}
+        orphans = []
+        for agent in flat:
+            named = agent.main.facts.session_ids
+            parent = parents.get((agent.machine, named[0])) if named else None
+            (parent.flat_agents if parent else orphans).append(agent)
+        return [*parents.values(), *orphans]
+
+    def _is_missing(self, shelved: "Shelved") -> bool:
+        """Whether the archive must stand in for a session, because its id is nowhere on disk."""
+        return bool(shelved.machine) or shelved.id not in self._projects_by_id_on_disk
+
+    def _is_covered(self, copy: Session) -> bool:
+        """Whether a better copy has every turn of this one: ours, else a longer one, else the first by machine."""
+        shelved = self._shelf_by_id.get(copy.id, [])
+        projects = {each.project for each in shelved} | set(self._projects_by_id_on_disk.get(copy.id, ()))
+        everywhere = (
+            each
+            for project in projects
+            for session in self.sessions(project)
+            for each in (session, *session.flat_agents)
+        )
+        for other in (each for each in everywhere if each.id == copy.id and each is not copy):
+            ours, theirs = copy.main.facts, other.main.facts
+            if not other.machine or (-theirs.turns, other.machine) < (-ours.turns, copy.machine):
+                same_place = next(other.main.turns(ours.turns, ours.turns), None)
+                if not ours.turns or (same_place and same_place.entry.uuid == ours.last_turn_uuid):
+                    return True
+        return False
+
+    def _holds_sidecars(self, folder: str) -> bool:
+        return any(name in ("subagents", "tool-results") for name in children(folder, self.warn)[1])
+
+    def _listing(self, project: str) -> tuple[list[str], list[str]]:
+        if project not in self._listings:
+            self._listings[project] = children(os.path.join(self.places.projects, project), self.warn)
+        return self._listings[project]
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        return children(self.places.projects, self.warn)[1]
+
+    @cached_property
+    def _projects_by_id_on_disk(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for project in self._folders:
+            for name in self._listing(project)[0]:
+                found.setdefault(name.removesuffix(".jsonl"), []).append(project)
+        return found
+
+    @cached_property
+    def _shelf(self) -> "list[Shelved]":
+        if not os.path.isdir(self.places.archive):
+            return []
+        from turnvault.archive.shelf import load_shelf
+
+        try:
+            return load_shelf(self.places, self.library.uses_index)
+        except ArchiveError as error:
+            self.warn(f"Archived sessions are left out. {error}")
+            return []
+
+    @cached_property
+    def _own_shelf(self) -> "dict[str, Shelved]":
+        return {shelved.id: shelved for shelved in self._shelf if not shelved.machine}
+
+    @cached_property
+    def _shelf_by_project(self) -> "dict[str, list[Shelved]]":
+        return self._shelf_by("project")
+
+    @cached_property
+    def _shelf_by_id(self) -> "dict[str, list[Shelved]]":
+        return self._shelf_by("id")
+
+    def _shelf_by(self, field: str) -> "dict[str, list[Shelved]]":
+        groups: dict[str, list[Shelved]] = {}
+        for shelved in self._shelf:
+            groups.setdefault(getattr(shelved, field), []).append(shelved)
+        return groups

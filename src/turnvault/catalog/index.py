@@ -1,0 +1,165 @@
+"""The SQLite index. It is a cache: it narrows searches and remembers facts and offsets, and holds no rules."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from turnvault import __version__
+from turnvault.catalog.sources import key_of
+from turnvault.catalog.stores import STORES, Probe, Spot
+from turnvault.home.private import make_folder, opener
+
+_SCHEMA = [
+    "CREATE TABLE files(key INTEGER PRIMARY KEY, project INTEGER, is_whole INTEGER, stamp TEXT, facts BLOB)",
+    "CREATE TABLE checkpoints(key INTEGER PRIMARY KEY, checkpoint BLOB)",
+    "CREATE TABLE segments(id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER, start INTEGER, end INTEGER,"
+    " turns_before INTEGER)",
+    "CREATE INDEX segments_of_file ON segments(file, start, end, turns_before)",
+    "CREATE TABLE offsets(segment INTEGER PRIMARY KEY, turns BLOB)",
+    "CREATE TABLE spends(segment INTEGER PRIMARY KEY, keys BLOB, bundles BLOB)",
+    "CREATE TABLE responses(segment INTEGER PRIMARY KEY, responses BLOB)",
+    *(f"CREATE TABLE {store}(segment INTEGER PRIMARY KEY, spots BLOB, text BLOB)" for store in STORES),
+    "CREATE TABLE passages(segment INTEGER PRIMARY KEY, first INTEGER, weights BLOB)",
+    "CREATE TABLE passage_spots(segment INTEGER PRIMARY KEY, spots BLOB)",
+    "CREATE TABLE notes(name TEXT PRIMARY KEY, value)",
+]
+_PER_SEGMENT = ("offsets", "spends", "responses", *STORES, "passages", "passage_spots")
+_LAYOUT = key_of(f"{__version__} {_SCHEMA}") & 0x7FFFFFFF
+_LOCK_WAIT_SECONDS = 60
+
+SegmentRow = tuple[int, int, int, int]  # id, start, end, turns before
+
+
+class OutdatedError(sqlite3.DatabaseError):
+    """Another version of turnvault wrote the index."""
+
+
+class Index:
+    def __init__(self, path: str) -> None:
+        """An empty path gives a private index that vanishes when it is closed."""
+        self.path = path
+        if path and not os.path.exists(path):
+            make_folder(os.path.dirname(path))
+            open(path, "ab", opener=opener).close()
+        self.db = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+        try:
+            self.db.execute("PRAGMA synchronous=NORMAL")
+            if self._layout() != _LAYOUT:
+                self._create()
+        except sqlite3.Error:
+            self.db.close()
+            raise
+
+    @contextmanager
+    def transaction(self, kind: str = "DEFERRED") -> Iterator[None]:
+        self.db.execute(f"BEGIN {kind}")
+        try:
+            yield
+            self.db.execute("COMMIT")
+        finally:
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK")
+
+    def stamps_and_facts(self, keys: Iterable[int]) -> dict[int, tuple[str | None, bytes]]:
+        rows = self.db.execute(f"SELECT key, stamp, facts FROM files WHERE is_whole AND key IN ({listed(keys)})")
+        return {key: (stamp, facts) for key, stamp, facts in rows}
+
+    def segments(self, keys: Iterable[int]) -> dict[int, list[SegmentRow]]:
+        """Of the files that are whole; another process may be halfway through one."""
+        found: dict[int, list[SegmentRow]] = {}
+        for row in self.db.execute(
+            "SELECT file, id, start, end, turns_before FROM segments JOIN files ON key = file"
+            f" WHERE is_whole AND file IN ({listed(keys)}) ORDER BY file, start"
+        ):
+            found.setdefault(row[0], []).append(row[1:])
+        return found
+
+    def of_segments(self, table: str, columns: str, segments: Iterable[int]) -> sqlite3.Cursor:
+        return self.db.execute(f"SELECT segment, {columns} FROM {table} WHERE segment IN ({listed(segments)})")
+
+    def locate(self, keys: Iterable[int], probes: list[Probe]) -> list[dict[int, set[Spot]]]:
+        """For each probe, the candidates in each whole file."""
+        with self.transaction():
+            segments = self.segments(keys)
+            file_of = {row[0]: key for key, rows in segments.items() for row in rows}
+            answers = []
+            for probe in probes:
+                find = probe.finder()
+                found: dict[int, set[Spot]] = {key: set() for key in segments}
+                for segment, text, spots in self.of_segments(probe.store, "text, spots", file_of):
+                    if hits := find(text, spots):
+                        found[file_of[segment]] |= hits
+                answers.append(found)
+        return answers
+
+    def turn_offset(self, key: int, n: int) -> int | None:
+        row = self.db.execute(
+            "SELECT turns_before, turns FROM segments JOIN offsets ON segment = id"
+            " WHERE file = ? AND turns_before < ? ORDER BY start DESC LIMIT 1",
+            (key, n),
+        ).fetchone()
+        offsets = memoryview(row[1]).cast("q") if row else ()
+        return offsets[n - 1 - row[0]] if row and n - row[0] <= len(offsets) else None
+
+    def note(self, name: str) -> bytes | int | None:
+        row = self.db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
+        value: bytes | int | None = row[0] if row else None
+        return value
+
+    def set_note(self, name: str, value: bytes | int) -> None:
+        self.db.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
+
+    def drop_segments(self, key: int, start: int) -> None:
+        doomed = self.db.execute("SELECT id FROM segments WHERE file = ? AND start >= ?", (key, start)).fetchall()
+        if doomed:
+            for table in _PER_SEGMENT:
+                self.db.executemany(f"DELETE FROM {table} WHERE segment = ?", doomed)
+            self.db.executemany("DELETE FROM segments WHERE id = ?", doomed)
+
+    def keep_only(self, keys: set[int], projects: list[int] | None) -> None:
+        """Drop the other files of those projects, or of all."""
+        where = "" if projects is None else f"WHERE project IN ({listed(projects)})"
+        if doomed := [key for (key,) in self.db.execute(f"SELECT key FROM files {where}") if key not in keys]:
+            with self.transaction("IMMEDIATE"):
+                for key in doomed:
+                    self.drop_segments(key, 0)
+                for table in ("files", "checkpoints"):
+                    self.db.execute(f"DELETE FROM {table} WHERE key IN ({listed(doomed)})")
+
+    def _layout(self) -> int:
+        layout: int = self.db.execute("PRAGMA user_version").fetchone()[0]
+        return layout
+
+    def _create(self) -> None:
+        self.db.execute("PRAGMA page_size=16384")
+        with self.transaction("IMMEDIATE"):
+            if self._layout() != _LAYOUT:
+                if self.db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    raise OutdatedError
+                for statement in _SCHEMA:
+                    self.db.execute(statement)
+                self.db.execute(f"PRAGMA user_version={_LAYOUT}")
+
+    def allow_readers_while_writing(self) -> None:
+        # SQLite does not wait for other connections before this switch, so the next writer tries again.
+        with suppress(sqlite3.OperationalError):
+            self.db.execute("PRAGMA journal_mode=WAL")
+        self.db.execute("PRAGMA journal_size_limit=16777216")
+
+
+def listed(numbers: Iterable[int]) -> str:
+    return ",".join(map(str, numbers))
+
+
+def delete_index(path: str) -> None:
+    for suffix in ("-wal", "-shm", "-journal", ""):
+        with suppress(FileNotFoundError):
+            os.remove(path + suffix)
+
+
+def is_damage(error: Exception) -> bool:
+    """As against being locked, full or read-only, which a new index would not cure."""
+    if isinstance(error, OSError):
+        return False
+    return not isinstance(error, sqlite3.OperationalError) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR

@@ -1,0 +1,161 @@
+"""Finding the session that an id, a prefix, a slug or a name stands for."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+
+from turnvault.catalog import scope
+from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.library import Transcript
+from turnvault.catalog.session import Session
+from turnvault.errors import InvalidArgsError, InvalidIdError, NotFoundError
+from turnvault.home import naming, settings
+
+_MAX_CANDIDATES = 10
+Tier = Callable[[], list[Session]]
+
+
+def resolve(
+    catalog: Catalog,
+    text: str | None,
+    *,
+    project: str | None = None,
+    claude_project: str | None = None,
+    path: str | None = None,
+    machine: str | None = None,
+) -> tuple[Session, Transcript]:
+    """The session, and the transcript in it that `text` addresses."""
+    if path is not None:
+        if text is not None or project or claude_project:
+            raise InvalidArgsError("--path stands in for SESSION, --project and --claude-project. Give it alone.")
+        if not os.path.isfile(path):
+            raise NotFoundError(f"{path} is not a regular file.")
+        session = catalog.session_at(path)
+        return session, session.main
+    if not text or not text.strip():
+        raise InvalidArgsError("SESSION is missing. Give an id, a prefix of one, a slug or a name, or --path FILE.")
+    tiers = _tiers(catalog, project, claude_project, machine)
+    head, colon, agent = text.partition(":")
+    if head == "current":
+        from turnvault.home.running import calling_session
+
+        head, tiers = calling_session(catalog.places), _tiers(catalog, None, None, None)
+    is_id = bool(re.fullmatch("[A-Za-z0-9-]+", head))
+    is_agent = bool(re.fullmatch("[A-Za-z0-9_-]+", agent))
+    if is_id and (is_agent or not colon):
+        if found := _by_id_or_slug(catalog, tiers, head):
+            return _with_agent(found[0], agent or found[1])
+    if session_named := _by_name(catalog, tiers, text):
+        return session_named, session_named.main
+    if is_agent and (session_named := _by_name(catalog, tiers, text.rpartition(":")[0])):
+        return _with_agent(session_named, agent)
+    if not is_id or (colon and not is_agent):
+        raise InvalidIdError(f"{text!r} is not a session id, nor part of a session's name. Try `turnvault list`.")
+    where = f"project {project or claude_project}" if project or claude_project else catalog.places.projects
+    advice = "`turnvault list --all-projects` shows them all." if catalog.projects else scope.no_history(catalog)
+    raise NotFoundError(f"No session in {where} fits {head!r}. {advice}")
+
+
+def _tiers(catalog: Catalog, project: str | None, folder: str | None, machine: str | None) -> list[Tier]:
+    """Where to look, nearest first. Each is listed only if those before it had nothing."""
+
+    def tier(names: list[str]) -> Tier:
+        return lambda: [
+            session
+            for name in names
+            for session in catalog.sessions(name)
+            if machine is None or session.machine == machine
+        ]
+
+    if folder is not None:
+        if project is not None:
+            raise InvalidArgsError("Give --project or --claude-project, not both.")
+        if folder in (".", "..") or "/" in folder or "\\" in folder:
+            raise InvalidArgsError("--claude-project takes a folder's name, not a path. For a path use --project.")
+        if folder not in catalog.projects:
+            raise NotFoundError(f"There is no project folder {folder} in {catalog.places.projects}.")
+        worktrees = [name for name in catalog.projects if naming.is_worktree_of(name, folder)]
+        return [tier([folder]), tier(worktrees)]
+    refs = (scope.one_project(catalog, project) if project else scope.find_project(catalog, None)).included
+    near = [tier([ref.project for ref in refs if ref.project_role == role]) for role in ("main", "worktree")]
+    return near if project else [*near, tier(catalog.projects)]
+
+
+def _by_id_or_slug(catalog: Catalog, tiers: list[Tier], text: str) -> tuple[Session, str | None] | None:
+    lowered = text.lower()
+    tests: list[Callable[[str], bool]] = [
+        lambda stem: stem == text,
+        lambda stem: stem.startswith(text),
+        lambda stem: stem.lower().startswith(lowered),
+    ]
+    # Slugs are words. Reading every session's for something that can only be an id would cost a full index.
+    may_be_slug = not re.fullmatch("[0-9a-f]{8}[0-9a-f-]*", lowered)
+    for tier in tiers:
+        sessions = tier()
+        for test in tests:
+            if fitting := [session for session in sessions if test(session.id)]:
+                return _only(catalog, fitting, text), None
+            flat = [(parent, agent) for parent in sessions for agent in parent.flat_agents if test(agent.id)]
+            if flat and lowered.startswith("agent-"):
+                _only(catalog, [agent for _, agent in flat], text)
+                parent, agent = min(flat, key=lambda pair: bool(pair[0].machine))
+                return parent, agent.id.removeprefix("agent-")
+        if may_be_slug or tier is tiers[-1]:
+            catalog.library.load(session.main for session in sessions)
+            if fitting := [session for session in sessions if text in session.main.facts.slugs]:
+                return _only(catalog, fitting, text), None
+    return None
+
+
+def _by_name(catalog: Catalog, tiers: list[Tier], text: str) -> Session | None:
+    """A whole name anywhere beats a fragment nearby."""
+    wanted = text.strip().casefold()
+    tests: list[Callable[[str], bool]] = [wanted.__eq__, lambda name: wanted in name]
+    for test in tests if wanted else ():
+        for tier in tiers:
+            sessions = tier()
+            catalog.library.load(session.main for session in sessions)
+            if fitting := [each for each in sessions if any(test(name.casefold()) for name in _names(each))]:
+                return _only(catalog, fitting, text)
+    return None
+
+
+def _names(session: Session) -> Iterator[str]:
+    facts = session.main.facts
+    yield from filter(None, (facts.custom_title, facts.ai_title, settings.given_name(session.places, session.id)))
+
+
+def _only(catalog: Catalog, sessions: list[Session], text: str) -> Session:
+    """The one session meant. Our own copy of an id goes before other machines', and a whole one before its remains."""
+    if len({session.id for session in sessions}) == 1 < len(sessions):
+        for better in (lambda each: each.has_file, lambda each: not each.machine):
+            if preferred := list(filter(better, sessions)):
+                if others := [each.machine for each in catalog.distinct(sessions) if each.machine]:
+                    catalog.warn(
+                        f"{preferred[0].id} has other turns on {', '.join(others)}; --machine NAME reads those."
+                    )
+                sessions = preferred
+                break
+        else:
+            sessions = catalog.distinct(sessions) or sessions[:1]
+    if len(sessions) == 1:
+        return sessions[0]
+    candidates = [
+        {"session_id": each.id, "project": each.project, "machine": each.machine, "title": each.main.facts.title}
+        for each in sessions[:_MAX_CANDIDATES]
+    ]
+    listed = "".join(
+        f"\n  {each['session_id']}  {each['machine'] or each['project']}  {each['title'] or ''}" for each in candidates
+    )
+    raise InvalidIdError(
+        f"{text!r} fits {len(sessions)} sessions. Give more of it, or an id:{listed}", candidates=candidates
+    )
+
+
+def _with_agent(session: Session, agent_id: str | None) -> tuple[Session, Transcript]:
+    if not agent_id:
+        return session, session.main
+    for agent in session.agents:
+        if agent.agent_id == agent_id:
+            return session, agent
+    raise NotFoundError(f"Session {session.id} has no subagent {agent_id!r}. `turnvault subagents` lists its own.")

@@ -1,0 +1,87 @@
+"""Which project folders a query covers."""
+
+import os
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from turnvault.catalog.catalog import Catalog
+from turnvault.errors import NotFoundError
+from turnvault.home import naming
+
+Role = Literal["main", "worktree", "global"]
+
+
+class ProjectRef(Struct):
+    project: str
+    project_path_guess: str | None
+    project_role: Role
+
+
+class Scope(Struct):
+    included: list[ProjectRef]
+    skipped: list[ProjectRef] = []
+
+    @property
+    def names(self) -> list[str]:
+        return [ref.project for ref in self.included]
+
+    def narrowed(self, glob: str | None) -> "Scope":
+        if glob is None:
+            return self
+        from fnmatch import translate
+
+        fits = re.compile(translate(glob.replace("[", "[[]"))).match
+        kept = [ref for ref in self.included if fits(ref.project) or fits(ref.project_path_guess or "\0")]
+        return Scope(kept, [ref for ref in self.included if ref not in kept])
+
+
+def all_projects(catalog: Catalog) -> Scope:
+    if not catalog.projects:
+        catalog.warn(no_history(catalog))
+    return Scope([ProjectRef(name, naming.path_guess(name), "global") for name in catalog.projects])
+
+
+def one_project(catalog: Catalog, path: str | None) -> Scope:
+    """The folder of `path`, or of the working directory, then its worktrees."""
+    scope = find_project(catalog, path)
+    if not scope.included:
+        absolute = naming.absolute(path or ".")
+        folder = os.path.join(catalog.places.projects, naming.folder_name(absolute))
+        advice = "`turnvault projects` lists those that have some; name one with --project, or use --all-projects."
+        raise NotFoundError(
+            f"{absolute} has no sessions: there is no {folder}. {advice}" if catalog.projects else no_history(catalog)
+        )
+    return scope
+
+
+def find_project(catalog: Catalog, path: str | None) -> Scope:
+    """Like `one_project`, but empty if there is none."""
+    absolute = naming.absolute(path or ".")
+    for name in _possible_names(catalog, absolute):
+        refs = [ProjectRef(name, path or absolute, "main")] if name in catalog.projects else []
+        worktrees = [other for other in catalog.projects if naming.is_worktree_of(other, name)]
+        if refs := refs + [ProjectRef(other, naming.path_guess(other), "worktree") for other in worktrees]:
+            return Scope(refs)
+    return Scope([])
+
+
+def no_history(catalog: Catalog) -> str:
+    return (
+        f"No Claude Code history in {catalog.places.projects}. "
+        "If yours is elsewhere, give --claude-dir or set CLAUDE_CONFIG_DIR."
+    )
+
+
+def _possible_names(catalog: Catalog, absolute: str) -> list[str]:
+    name = naming.folder_name(absolute)
+    same_start = [
+        other
+        for other in catalog.projects
+        if other != name
+        and naming.same_long_name(name, other)
+        and any(session.main.facts.cwd == absolute for session in catalog.sessions(other))
+    ]
+    # The client resolves symlinks, and cc-session-tool replaced only slashes.
+    return [name, absolute.replace("/", "-"), *same_start, naming.folder_name(os.path.realpath(absolute))]

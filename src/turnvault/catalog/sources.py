@@ -1,0 +1,179 @@
+"""Where a file's bytes come from: the disk, the archive, or both for a session that we edited."""
+
+import io
+import os
+import time
+from functools import cached_property, partial
+from typing import IO, TYPE_CHECKING
+
+from xxhash import xxh3_64_intdigest
+
+from turnvault.home.places import Places
+from turnvault.home.walk import is_settled, stamp_of
+
+if TYPE_CHECKING:
+    from turnvault.archive.archive import Archive
+    from turnvault.archive.model import Ledger, Saved
+
+MAX_SIDECAR_BYTES = 64 * 1024 * 1024
+
+_archives: dict[tuple[int, int, str], "Archive"] = {}
+
+
+def key_of(name: str) -> int:
+    return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) >> 1
+
+
+def shared_archive(places: Places) -> "Archive":
+    """This thread's reader of the archive. Sources hold no handle themselves, so they can go to a worker process."""
+    from turnvault.archive.archive import Archive
+
+    return _archives.setdefault(_reader_key(places), Archive(places))
+
+
+def close_archive(places: Places) -> None:
+    if archive := _archives.pop(_reader_key(places), None):
+        archive.objects.close()
+
+
+def _reader_key(places: Places) -> tuple[int, int, str]:
+    from _thread import get_ident
+
+    return os.getpid(), get_ident(), places.archive
+
+
+class Source:
+    """An empty file, and the interface of the others."""
+
+    on_disk = False
+    warning: str | None = None
+
+    def __init__(self, name: str) -> None:
+        self.name = name  # the path on disk that it has, or had
+        self.key = key_of(name)
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO()
+
+    def stamp(self) -> str | None:
+        """Equal stamps mean equal content. None means that it changed too recently to tell."""
+        return ""
+
+    def size(self) -> int:
+        return 0
+
+    def mtime(self) -> float:
+        return 0
+
+    def frozen_prefix(self) -> tuple[str, int]:
+        """A name for leading bytes that can never change under that name, and their length."""
+        return "", 0
+
+    @property
+    def current(self) -> "Source":
+        """The file as the client would find it, with our edits."""
+        return self
+
+
+class DiskSource(Source):
+    on_disk = True
+    _seen: tuple[os.stat_result, bool] | None = None
+
+    def open(self) -> IO[bytes]:
+        return open(self.name, "rb", 64 * 1024)
+
+    def stamp(self) -> str | None:
+        status, settled = self._status()
+        return stamp_of(status) if settled else None
+
+    def size(self) -> int:
+        return self._status()[0].st_size
+
+    def mtime(self) -> float:
+        return self._status()[0].st_mtime
+
+    def _status(self) -> tuple[os.stat_result, bool]:
+        if self._seen is None:
+            try:
+                status = os.stat(self.name)
+                self._seen = status, is_settled(status, time.time_ns())
+            except OSError:  # gone since it was listed; opening it will say so
+                self._seen = os.stat_result((0,) * 10), False
+        return self._seen
+
+
+class StoredSource(Source):
+    def __init__(self, name: str, places: Places, saved: "Saved") -> None:
+        super().__init__(name)
+        self.places, self.saved = places, saved
+
+    def open(self) -> IO[bytes]:
+        return shared_archive(self.places).objects.open(self.saved.best)
+
+    def stamp(self) -> str:
+        return self.saved.best.id
+
+    def size(self) -> int:
+        return self.saved.best.size
+
+    def mtime(self) -> float:
+        return self.saved.mtime_ns / 1e9
+
+
+class HistorySource(Source):
+    """An edited session as it happened: archived stretches, then what was appended since the last edit."""
+
+    def __init__(self, current: Source, places: Places, ledger: "Ledger") -> None:
+        super().__init__(current.name)
+        self._current, self._places, self._recorded = current, places, ledger
+        self.on_disk = current.on_disk
+
+    @property
+    def current(self) -> Source:
+        return self._current
+
+    def stamp(self) -> str | None:
+        own = self._current.stamp()
+        return None if own is None else f"{own} {key_of(repr(self._recorded))}"
+
+    def size(self) -> int:
+        return self._current.size()
+
+    def mtime(self) -> float:
+        return self._current.mtime()
+
+    def frozen_prefix(self) -> tuple[str, int]:
+        pieces = self.ledger.history if self.ledger else ()
+        length = sum(piece.version.size - piece.start + piece.add_newline for piece in pieces)
+        return str(key_of(repr(pieces))) if pieces else "", length
+
+    def open(self) -> IO[bytes]:
+        from turnvault.archive.streams import Stretch, joined
+
+        if self.ledger is None:
+            return self._current.open()
+        objects = shared_archive(self._places).objects
+        stretches: list[Stretch] = []
+        for piece in self.ledger.history:
+            stretches.append((partial(objects.open, piece.version), piece.start, piece.version.size - piece.start))
+            if piece.add_newline:
+                stretches.append((partial(io.BytesIO, b"\n"), 0, 1))
+        base = self.ledger.base.size
+        return joined([*stretches, (self._current.open, base, max(self._current.size() - base, 0))])
+
+    @cached_property
+    def ledger(self) -> "Ledger | None":
+        """The record that fits the file as it is now, if any does."""
+        recorded = self._recorded
+        with self._current.open() as stream:
+            if recorded.base.is_prefix_of(stream):
+                return recorded
+            if recorded.pending and recorded.pending.before.is_prefix_of(stream):
+                return recorded.previous
+        if recorded.pending and recorded.pending.in_place:  # half written, but every offset still holds
+            return recorded
+        self.warning = (
+            "another program rewrote it after turnvault edited it, so it is read as it is now; "
+            "`turnvault history` lists the earlier versions"
+        )
+        return None

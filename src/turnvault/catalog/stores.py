@@ -1,0 +1,85 @@
+"""The text that the index keeps so that a search can rule out most entries without decoding them."""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from turnvault.transcript.calls import calls_in
+from turnvault.transcript.reader import Record
+
+Store = Literal["talk", "inputs", "outputs", "paths", "result_ids"]
+STORES: tuple[Store, ...] = ("talk", "inputs", "outputs", "paths", "result_ids")
+Spot = tuple[int, int]  # a record's offset and turn number
+
+
+class Probe(Struct):
+    """Which records could match. It may let through too many, but never too few."""
+
+    store: Store
+    needles: list[str] = []  # any one of them, in any case; none lets all through
+    accepts: Callable[[str], bool] | None = None  # for `paths` and `result_ids`, which keep exact values
+
+    def finder(self) -> Callable[[bytes, bytes], set[Spot]]:
+        accepts, folded = self.accepts, [fold(needle) for needle in self.needles] or [b"\0"]
+        verdicts: dict[bytes, bool] = {}
+
+        def wanted(text: bytes) -> list[bytes]:
+            if accepts is None:
+                return folded
+            values = set(text.split(b"\0"))
+            verdicts.update((value, accepts(value.decode())) for value in values.difference(verdicts))
+            return [value + b"\0" for value in values if verdicts[value]]
+
+        return lambda text, spots: {spot for needle in wanted(text) for spot in _spots_of(needle, text, spots)}
+
+
+class StoreBuilder:
+    """Items, each ended by NUL, and for each one where it ends and which record it came from."""
+
+    def __init__(self) -> None:
+        self.text = bytearray()
+        self.spots = array("q")
+
+    def add(self, item: bytes, offset: int, n: int) -> None:
+        self.text += item
+        self.text.append(0)
+        self.spots.extend((len(self.text), offset, n))
+
+
+def fold(text: str) -> bytes:
+    """Lower case that does not depend on context, as Greek sigma's does, so a substring stays a substring."""
+    if text.isascii():
+        return text.encode().lower()
+    return text.lower().replace("ς", "σ").encode("utf-8", "replace")
+
+
+def items_of(record: Record) -> Iterator[tuple[Store, bytes]]:
+    has_calls = False
+    for block in record.entry.blocks:
+        if block.type == "tool_result":
+            yield "outputs", fold(block.result_text)
+            yield "result_ids", (block.tool_use_id or "").encode()
+        elif block.type == "tool_use":
+            has_calls = True
+        elif (prose := block.prose) is not None:
+            yield "talk", fold(prose)
+    if has_calls:
+        for call in calls_in(record):
+            yield "inputs", fold(f"{call.name}\0{call.canonical_input()}")
+            if path := call.path:
+                yield "paths", path.encode()
+
+
+def _spots_of(needle: bytes, text: bytes, packed: bytes) -> Iterator[Spot]:
+    position = text.find(needle)
+    if position < 0:
+        return
+    spots = memoryview(packed).cast("q")
+    ends = spots[::3]
+    while 0 <= position < len(text):
+        item = bisect_right(ends, position)
+        yield spots[3 * item + 1], spots[3 * item + 2]
+        position = text.find(needle, ends[item])

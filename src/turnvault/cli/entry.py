@@ -1,0 +1,24 @@
+"""The process's start and end. Hooks and the status line leave here at once, before anything slow is imported."""
+
+import gc
+import os
+import sys
+
+
+def run() -> None:
+    words = sys.argv[1:]
+    if words[:1] in (["hook"], ["statusline"]) and not {"-h", "--help"}.intersection(words):
+        from turnvault.cli import client_calls
+
+        code = client_calls.run(words[0], words[1:])
+    else:
+        gc.disable()  # collecting while importing costs a tenth of a quick query
+        from turnvault.cli.main import main
+
+        code = main(words)
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except (OSError, AttributeError):
+        pass
+    os._exit(code)  # everything is closed by now, and tearing down the interpreter is another tenth

@@ -1,0 +1,133 @@
+"""Running one command and printing its answer or its failure."""
+
+import gc
+import os
+import signal
+import sys
+from typing import Any
+
+import msgspec
+
+from turnvault import __version__, progress
+from turnvault.cli import flags
+from turnvault.cli.words import parse, split_command, suggestion
+from turnvault.commands import registry
+from turnvault.errors import InvalidArgsError, TurnvaultError
+
+
+class TerminatedError(TurnvaultError):
+    code = "TERMINATED"
+
+
+def main(words: list[str]) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        try:
+            return _dispatch(words)
+        except KeyboardInterrupt:
+            return _fail(TerminatedError("Stopped by a signal."), words)
+        except BrokenPipeError:
+            raise
+        except TurnvaultError as error:
+            return _fail(error, words)
+        except OSError as error:
+            return _fail(TurnvaultError(f"{error.filename or 'A file'}: {error.strerror or error}."), words)
+        except Exception as error:
+            if os.environ.get("TURNVAULT_DEBUG"):
+                raise
+            return _fail(TurnvaultError(f"Internal fault: {error!r}. TURNVAULT_DEBUG=1 shows where."), words)
+    except BrokenPipeError:
+        return 0
+
+
+def _dispatch(words: list[str]) -> int:
+    name, rest = split_command(words)
+    if name is None and rest == ["--version"]:
+        return _say(f"turnvault {__version__}")
+    if name == "help" or (name is None and {"-h", "--help"}.intersection(rest)):
+        return _help(rest[0] if name and rest else None)
+    if name is None and not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InvalidArgsError("Name a command. `turnvault --help` lists them.")
+    if name is None or name in flags.PROGRAMS:
+        from turnvault.cli import programs
+
+        gc.enable()
+        return _help(name) if {"-h", "--help"}.intersection(rest) else programs.run(name or "tui", rest)
+    if name not in registry.COMMANDS:
+        raise InvalidArgsError(
+            f"There is no command {name!r}.{suggestion(name, [*registry.COMMANDS, *flags.PROGRAMS])}"
+        )
+    declaration = registry.load(name)
+    invocation = parse(rest, flags.parameters_of(name, declaration))
+    if invocation.wants_help:
+        return _help(name)
+    arguments = invocation.arguments
+    form = flags.FORMAT.checked(arguments.pop("format", None) or _default_format())
+    form = "csv" if arguments.pop("csv", False) else form
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    if sys.stderr.isatty():
+        from turnvault.cli.meter import Meter
+
+        progress.listener.set(Meter())
+    if name in ("resume", "redact", "forget"):
+        from turnvault.cli import dialogues
+
+        return dialogues.run(name, declaration.function, arguments, lambda answer: _print(name, answer, form), form)
+    _print(name, declaration.function(**arguments), form)
+    return 0
+
+
+def _print(name: str, answer: Any, form: str) -> None:
+    if form == "json":
+        _print_json({"ok": True, "data": answer.data, "_meta": answer.meta})
+    else:
+        from turnvault.render.terminal import print_answer
+
+        print_answer(name, answer, as_csv=form == "csv")
+
+
+def _fail(error: TurnvaultError, words: list[str]) -> int:
+    """The words may be what is wrong, so the format is read from them leniently."""
+    spelled = " ".join(words).replace("--format=", "--format ")
+    form = next((each for each in ("json", "text") if f"--format {each}" in spelled), _default_format())
+    if form == "text":
+        from turnvault.render.terminal import print_error
+
+        print_error(str(error))
+    else:
+        _print_json({"ok": False, "error": {"code": error.code, "message": str(error), **error.details}})
+    return error.exit_code
+
+
+def _default_format() -> str:
+    return os.environ.get("TURNVAULT_FORMAT") or ("text" if sys.stdout.isatty() else "json")
+
+
+def _print_json(document: object) -> None:
+    try:
+        data = msgspec.json.encode(document)
+    except UnicodeEncodeError:  # a file name or an argument that is not UTF-8
+        import json
+
+        data = json.dumps(msgspec.to_builtins(document), ensure_ascii=False).encode("utf-8", "replace")
+    if sys.stdout.isatty():  # JSON escapes the other control codes, but not these
+        import re
+
+        data = re.sub(rb"\xc2([\x80-\x9f])", lambda code: b"\\u00%x" % code[1][0], data)
+    sys.stdout.buffer.write(data + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _help(name: str | None) -> int:
+    from turnvault.cli import manual
+
+    return _say(
+        manual.command_help(name) if name in {*registry.COMMANDS, *flags.PROGRAMS} and name else manual.overview()
+    )
+
+
+def _say(text: str) -> int:
+    print(text, flush=True)
+    return 0

@@ -1,0 +1,32 @@
+"""Starting the programs that are not one question and one answer."""
+
+import sys
+
+from turnvault.cli.words import parse
+from turnvault.commands import registry
+from turnvault.errors import InvalidArgsError
+
+
+def run(name: str, words: list[str]) -> int:
+    if name == "completion":
+        from turnvault.cli.completion import script
+
+        print(script(" ".join(words)), flush=True)
+        return 0
+    if name in ("hook", "statusline"):
+        from turnvault.cli import client_calls
+
+        return client_calls.run(name, words)
+    claude_dir = parse(words, [registry.load("list").parameters["claude_dir"]]).arguments.get("claude_dir")
+    if name == "mcp":
+        from turnvault.mcp.server import serve
+
+        serve(claude_dir)
+        return 0
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InvalidArgsError("`tui` needs a terminal.")
+    from turnvault.cli.dialogues import start_client
+    from turnvault.tui.app import browse
+
+    launch = browse(claude_dir)
+    return start_client(launch) if launch else 0

@@ -1,0 +1,1 @@
+"""One typed function per command. Each returns data and never prints."""

@@ -1,0 +1,47 @@
+"""What every command returns."""
+
+from typing import Generic, TypeVar
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.scope import ProjectRef, Scope
+from turnvault.commands.options import Paging
+
+T = TypeVar("T")
+
+
+class AnswerMeta(Struct):
+    """`total` and `returned` count the command's main list."""
+
+    total: int = 1
+    returned: int = 1
+    has_more: bool = field(default=False, name="hasMore")
+    projects_scanned: int | UnsetType = UNSET
+    included_projects: list[ProjectRef] | UnsetType = UNSET
+    skipped_projects: list[ProjectRef] | UnsetType = UNSET
+    skipped_lines: int | UnsetType = UNSET
+    warnings: list[str] = []
+
+    def describe(self, scope: Scope) -> None:
+        self.projects_scanned = len(scope.included)
+        self.included_projects, self.skipped_projects = scope.included, scope.skipped
+
+
+class Answer(Struct, Generic[T]):
+    data: T
+    meta: AnswerMeta = field(name="_meta")
+
+
+def page(rows: list[T], paging: Paging, last: int | None = None) -> tuple[list[T], AnswerMeta]:
+    start = paging.get("offset") or 0
+    size = min((count for count in (paging.get("limit"), last) if count is not None), default=len(rows))
+    shown = rows[start : start + size]
+    return shown, AnswerMeta(len(rows), len(shown), start + len(shown) < len(rows))
+
+
+def answer(catalog: Catalog, data: T, meta: AnswerMeta | None = None, skipped_lines: int | None = None) -> Answer[T]:
+    meta = meta or AnswerMeta()
+    meta.warnings = catalog.warnings
+    meta.skipped_lines = UNSET if skipped_lines is None else skipped_lines
+    return Answer(data, meta)

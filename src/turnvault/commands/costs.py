@@ -1,0 +1,33 @@
+"""Adding up tokens and dollars."""
+
+from turnvault.catalog.catalog import Catalog
+from turnvault.transcript.usage import Spend
+
+
+class Bill:
+    def __init__(self) -> None:
+        self.input = self.output = self.cache_read = self.cache_create = self.responses = 0
+        self.unpriced: set[str] = set()
+        self._dollars = 0.0
+        self._has_prices = False
+
+    def add(self, spend: Spend, cost: float | None) -> None:
+        self.input += spend.input
+        self.output += spend.output
+        self.cache_read += spend.cache_read
+        self.cache_create += spend.cache_5m + spend.cache_1h
+        self.responses += spend.responses
+        if cost is None:
+            self.unpriced.add(spend.model)
+        else:
+            self._dollars += cost
+            self._has_prices = True
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None if no model in it has a known price. Rounding hides the order in which floats were added."""
+        return round(self._dollars + 1e-11, 6) if self._has_prices or not self.unpriced else None
+
+    def warn_of_unpriced(self, catalog: Catalog) -> None:
+        if self.unpriced:
+            catalog.warn(f"cost_usd leaves out unpriced models: {', '.join(sorted(self.unpriced))}.")

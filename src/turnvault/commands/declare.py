@@ -1,0 +1,135 @@
+"""A command is declared once, as a function. Its flags, help, MCP schema and reference entry derive from that."""
+
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal, ParamSpec, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Meta, Struct
+
+from turnvault.errors import InvalidArgsError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+MAX_COUNT = 2**62
+
+
+def doc(description: str, placeholder: str | None = None) -> Meta:
+    return Meta(description=description, title=placeholder)
+
+
+class Parameter(Struct):
+    name: str
+    type: Any
+    description: str
+    placeholder: str
+    default: Any
+    is_positional: bool
+
+    @property
+    def flag(self) -> str:
+        return self.placeholder if self.is_positional else "--" + self.name.replace("_", "-")
+
+    @property
+    def kind(self) -> Any:
+        """Its type, without `None`."""
+        members = get_args(self.type)
+        return members[0] if type(None) in members else self.type
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return get_args(self.kind) if get_origin(self.kind) is Literal else ()
+
+    @property
+    def repeats(self) -> bool:
+        return get_origin(self.kind) is list
+
+    def checked(self, value: Any) -> Any:
+        try:
+            value = msgspec.convert(os.fspath(value) if isinstance(value, os.PathLike) else value, self.type)
+        except msgspec.ValidationError as error:
+            wanted = f"is one of {', '.join(self.choices)}, not {value!r}" if self.choices else f"is wrong: {error}"
+            raise InvalidArgsError(f"{self.flag} {wanted}.") from None
+        if type(value) is int and value < 0:
+            raise InvalidArgsError(f"{self.flag} takes a whole number, 0 or more.")
+        if isinstance(value, str) and "\0" in value:
+            raise InvalidArgsError(f"{self.flag} cannot hold a NUL character.")
+        return min(value, MAX_COUNT) if type(value) is int else value
+
+
+class Declaration(Struct):
+    function: Callable[..., Any]
+    example: str
+    parameters: dict[str, Parameter]
+
+    @property
+    def description(self) -> str:
+        return "\n".join(line.strip() for line in (self.function.__doc__ or "").strip().splitlines())
+
+    @property
+    def summary(self) -> str:
+        return self.description.partition("\n")[0]
+
+    @property
+    def positionals(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters.values() if parameter.is_positional]
+
+    def arguments(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Checked against their types. An empty value counts as an absent one."""
+        if unknown := sorted(given.keys() - self.parameters.keys()):
+            raise InvalidArgsError(f"There is no argument {unknown[0]!r}. There are: {', '.join(self.parameters)}.")
+        present = {
+            name: self.parameters[name].checked(value) for name, value in given.items() if value not in ("", None)
+        }
+        for parameter in self.positionals:
+            if parameter.default is msgspec.NODEFAULT and parameter.name not in present:
+                raise InvalidArgsError(f"{parameter.flag} is missing. For example: turnvault {self.example}")
+        return present
+
+
+def command(example: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """The arguments are checked in the same way whether they come from Python, the command line or MCP."""
+
+    def declare(function: Callable[P, R]) -> Callable[P, R]:
+        call: Callable[..., R] = function
+
+        @wraps(function)
+        def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+            declaration = declaration_of(checked)
+            names = [parameter.name for parameter in declaration.positionals]
+            if len(args) > len(names):
+                raise TypeError(f"{function.__name__}() takes at most {len(names)} positional arguments")
+            return call(**declaration.arguments(dict(zip(names, args, strict=False)) | kwargs))
+
+        vars(checked)["example"] = example
+        return checked
+
+    return declare
+
+
+def declaration_of(function: Callable[..., Any]) -> Declaration:
+    known = vars(function)
+    if "declaration" not in known:
+        known["declaration"] = Declaration(function, known["example"], _parameters(known["__wrapped__"]))
+    declaration: Declaration = known["declaration"]
+    return declaration
+
+
+def _parameters(function: Any) -> dict[str, Parameter]:
+    code, trailing = function.__code__, function.__defaults__ or ()
+    positional = code.co_varnames[: code.co_argcount]
+    defaults = dict.fromkeys(positional, msgspec.NODEFAULT) | dict(zip(positional[::-1], trailing[::-1], strict=False))
+    defaults |= function.__kwdefaults__ or {}
+    hints = {name: hint for name, hint in function.__annotations__.items() if name != "return"}
+    if shared := hints.pop("options", None):
+        hints |= get_args(shared)[0].__annotations__
+    parameters = {}
+    for name, hint in hints.items():
+        kind, meta = hint.__origin__, hint.__metadata__[0]
+        default = defaults.get(name, False if kind is bool else None)
+        parameters[name] = Parameter(
+            name, kind, meta.description, meta.title or name.upper(), default, name in positional
+        )
+    return parameters

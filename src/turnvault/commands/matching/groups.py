@@ -1,0 +1,98 @@
+"""Running selectors over sessions. The index only says which records are worth reading."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.library import Transcript
+from turnvault.catalog.session import Session
+from turnvault.catalog.stores import Probe, Spot
+from turnvault.commands.matching.intent import intent_matches
+from turnvault.commands.matching.patterns import Pattern, snippet_of
+from turnvault.commands.matching.selectors import Evidence, Findings, Selectors
+from turnvault.home.naming import spilled_name
+from turnvault.transcript.calls import endings_in
+
+Candidates = dict[int, set[Spot]]
+
+
+class Group(Struct):
+    """A session that met every selector, with what was found in each of its transcripts."""
+
+    session: Session
+    files: list[tuple[Transcript, Findings]]
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [item for _, found in self.files for item in found.evidence]
+
+
+def matching_groups(
+    catalog: Catalog, groups: list[tuple[Session, list[Transcript]]], selectors: Selectors, skip_failed: bool
+) -> Iterator[Group]:
+    required = selectors.required_probes()
+    members = [[*files, *(session.spilled.values() if selectors.output else ())] for session, files in groups]
+    located = catalog.library.locate(
+        [file for files in members for file in files], required + selectors.counter_probes()
+    )
+    for (session, transcripts), files in zip(groups, members, strict=True):
+        if not all(_may_match(candidates, files) for candidates in located[: len(required)]):
+            continue
+        if session.main.facts.is_unreadable:
+            continue
+        group = Group(session, [(each, _examine(each, selectors, located, skip_failed)) for each in transcripts])
+        if selectors.output:
+            _add_spilled(group, selectors.output, located[len(required) - 1])
+        for transcript, found in group.files:
+            for item in found.evidence if transcript.agent_id else ():
+                item.agent_id, item.parent_session_id, item.is_subagent = transcript.agent_id or "", session.id, True
+        kinds = {item.kind for item in group.evidence}
+        if all(kinds.intersection(wanted) for wanted in selectors.wanted_kinds()):
+            yield group
+
+
+def _may_match(candidates: Candidates, files: list[Transcript]) -> bool:
+    return any(candidates.get(file.source.key, True) for file in files)
+
+
+def _examine(transcript: Transcript, selectors: Selectors, located: list[Candidates], skip_failed: bool) -> Findings:
+    key = transcript.source.key
+    spots = {spot for each in located for spot in each[key]} if all(key in each for each in located) else None
+    found = selectors.examine(transcript.records_at(spots))
+    if selectors.intent:
+        found.intent = [
+            Evidence("intent", turn, None, transcript.facts.timestamp, intent_source=name, snippet=snippet)
+            for name, turn, snippet in intent_matches(selectors.intent, transcript)
+        ]
+    if skip_failed and found.file_calls:
+        wanted = {call_id for call_id, _ in found.file_calls}
+        endings = endings_in(transcript.candidates(Probe("result_ids", accepts=wanted.__contains__)))
+        failed = {id(item) for call_id, item in found.file_calls if call_id in endings and endings[call_id].is_error}
+        found.calls = [item for item in found.calls if id(item) not in failed]
+    return found
+
+
+def _add_spilled(group: Group, pattern: Pattern, candidates: Candidates) -> None:
+    for name, file in group.session.spilled.items():
+        if _may_match(candidates, [file]):
+            snippet = snippet_of(pattern, file.content().decode("utf-8", "replace"))
+            if snippet is not None:
+                found, item = _owner(group, name)
+                item.snippet, item.spilled_file = snippet, name
+                others = [each for each in found.outputs if item.turn is None or _place(each) != _place(item)]
+                found.outputs = sorted([*others, item], key=_place)
+
+
+def _owner(group: Group, name: str) -> tuple[Findings, Evidence]:
+    """The result that a spilled file belongs to. One that nothing names goes to the parent, with no turn."""
+    for transcript, found in group.files:
+        for record in transcript.candidates(Probe("outputs", [name])):
+            for index, block in enumerate(record.entry.blocks):
+                if block.type == "tool_result" and spilled_name(block.result_text) == name:
+                    return found, Evidence("output", record.n, index, record.entry.timestamp)
+    return group.files[0][1], Evidence("output", None, None, None)
+
+
+def _place(item: Evidence) -> tuple[bool, int, int]:
+    return item.turn is None, item.turn or 0, item.block_index or 0

@@ -1,0 +1,177 @@
+"""The flags that several commands share, and the rules for their values."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, TypedDict
+
+from msgspec import Struct
+
+from turnvault.catalog import scope
+from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.library import LAST_TURN, Transcript
+from turnvault.catalog.resolve import resolve
+from turnvault.catalog.session import Session
+from turnvault.commands.declare import doc
+from turnvault.errors import InvalidArgsError
+
+SessionArg = Annotated[
+    str | None, doc("An id or its start, a slug, part of a name, or `current`. ID:AGENT is a subagent.", "SESSION")
+]
+TurnRange = Annotated[str | None, doc("A turn, N, or a range, N-M.", "RANGE")]
+DryRun = Annotated[bool, doc("Say what would be done, and change nothing.")]
+Project = Annotated[str | None, doc("The project's path. Default: the working directory.", "PATH")]
+AllProjects = Annotated[bool, doc("Cover every project.")]
+Last = Annotated[int | None, doc("Keep the first N rows.", "N")]
+Branch = Annotated[str | None, doc("Only sessions that began on this git branch.", "NAME")]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class Home(TypedDict, total=False):
+    claude_dir: Annotated[str | None, doc("The client's folder. Default: CLAUDE_CONFIG_DIR, else ~/.claude.", "DIR")]
+    no_index: Annotated[bool, doc("Read the files, and leave the index alone.")]
+
+
+class Paging(TypedDict, total=False):
+    limit: Annotated[int | None, doc("Return at most N rows.", "N")]
+    offset: Annotated[int | None, doc("Skip the first N rows.", "N")]
+
+
+class Locating(TypedDict, total=False):
+    project: Annotated[str | None, doc("Look only in this project. Default: here first, then everywhere.", "PATH")]
+    claude_project: Annotated[str | None, doc("Look only in this folder under projects/.", "NAME")]
+    machine: Annotated[str | None, doc("Take the copy pulled from this machine.", "NAME")]
+
+
+class Addressing(Home, Locating, total=False):
+    path: Annotated[str | None, doc("A transcript anywhere, in place of SESSION.", "FILE")]
+
+
+class SessionList(Addressing, Paging, total=False):
+    pass
+
+
+class Scoping(Home, Paging, total=False):
+    project: Project
+    all_projects: AllProjects
+    project_glob: Annotated[str | None, doc("With --all-projects, only those whose name or path fits.", "GLOB")]
+
+
+class TimedScoping(Scoping, total=False):
+    after: Annotated[str | None, doc("From this ISO date or time on.", "TIME")]
+    before: Annotated[str | None, doc("Up to this ISO date or time.", "TIME")]
+    since: Annotated[str | None, doc("Within this long of now: 90m, 12h, 3d, 2w.", "DURATION")]
+
+
+class Window(Struct):
+    start: float = float("-inf")
+    end: float = float("inf")
+
+    @property
+    def is_open(self) -> bool:
+        return self == Window()
+
+    def holds(self, moment: float | None) -> bool:
+        return self.is_open if moment is None else self.start <= moment <= self.end
+
+
+def open_catalog(options: Home) -> Catalog:
+    return Catalog(options.get("claude_dir"), options.get("no_index", False))
+
+
+def find(catalog: Catalog, session: str | None, options: Addressing) -> tuple[Session, Transcript]:
+    return resolve(
+        catalog,
+        session,
+        project=options.get("project"),
+        claude_project=options.get("claude_project"),
+        path=options.get("path"),
+        machine=options.get("machine"),
+    )
+
+
+@contextmanager
+def addressed(session: str | None, options: Addressing) -> Iterator[tuple[Catalog, Session, Transcript]]:
+    """The readable transcript that SESSION names."""
+    with open_catalog(options) as catalog:
+        found, transcript = find(catalog, session, options)
+        transcript.require_entries()
+        yield catalog, found, transcript
+
+
+def scope_of(catalog: Catalog, options: Scoping) -> scope.Scope:
+    if options.get("all_projects"):
+        return scope.all_projects(catalog).narrowed(options.get("project_glob"))
+    if options.get("project_glob"):
+        raise InvalidArgsError("--project-glob needs --all-projects.")
+    return scope.one_project(catalog, options.get("project"))
+
+
+def sessions_of(
+    catalog: Catalog, options: Scoping, session: str | None
+) -> tuple[scope.Scope, list[Session], str | None]:
+    """The sessions in scope or, given --session, that one, and then the subagent that it names, if it does."""
+    if session is None:
+        covered = scope_of(catalog, options)
+        return covered, catalog.sessions_in(covered.names), None
+    everywhere = options.get("all_projects") or not options.get("project")
+    found, transcript = resolve(catalog, session, project=None if everywhere else options.get("project"))
+    near = (
+        scope_of(catalog, options)
+        if options.get("all_projects")
+        else scope.find_project(catalog, options.get("project"))
+    )
+    refs = [ref for ref in (*near.included, *scope.all_projects(catalog).included) if ref.project == found.project]
+    return scope.Scope(refs[:1]), [found], transcript.agent_id
+
+
+def one_of(**flags: object) -> None:
+    given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value is not None and value is not False]
+    if len(given) > 1:
+        raise InvalidArgsError(f"Give {given[0]} or {given[1]}, not both.")
+
+
+def turn_range(text: str | None) -> tuple[int, int]:
+    if text is None:
+        return 1, LAST_TURN
+    found = re.fullmatch("([0-9]{1,100})(?:-([0-9]{1,100}))?", text)
+    if not found or int(found[1]) > int(found[2] or found[1]):
+        raise InvalidArgsError(f"--turn takes N or N-M, with N <= M, not {text!r}.")
+    return int(found[1]), int(found[2] or found[1])
+
+
+def require_last(last: int | None) -> None:
+    if last == 0:
+        raise InvalidArgsError("--last takes 1 or more.")
+
+
+def window_of(options: TimedScoping, zone: tzinfo | None = UTC) -> Window:
+    """`zone` is that of a time with no offset; None is the local one."""
+    after, before, since = options.get("after"), options.get("before"), options.get("since")
+    one_of(after=after, since=since)
+    window = Window()
+    if since:
+        found = re.fullmatch("(0*[1-9][0-9]*)([smhdw])", since)
+        if not found:
+            raise InvalidArgsError(f"--since takes a number and s, m, h, d or w, such as 3d, not {since!r}.")
+        window.start = max(time.time() - float(found[1]) * _SECONDS[found[2]], -1e12)
+    if after:
+        window.start = _moment("--after", after, zone)
+    if before:
+        window.end = _moment("--before", before, zone)
+    return window
+
+
+def _moment(flag: str, text: str, zone: tzinfo | None) -> float:
+    # cc-session-tool compared text, so a bare year or month worked as that period's start.
+    padded = text + "-01-01"[len(text) - 4 :] if re.fullmatch("[0-9]{4}(-[0-9]{2})?", text) else text
+    try:
+        moment = datetime.fromisoformat(padded)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise InvalidArgsError(
+            f"{flag} takes an ISO date or time, such as 2026-03-01 or 2026-03-01T09:00Z, not {text!r}."
+        ) from None

@@ -1,0 +1,54 @@
+"""What the commands that list sessions have in common."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec import UNSET, Struct, UnsetType
+
+from turnvault.catalog.library import Transcript
+from turnvault.catalog.scope import ProjectRef, Role
+from turnvault.catalog.session import Session
+from turnvault.commands.options import Window
+from turnvault.transcript.text import instant
+
+T = TypeVar("T")
+
+
+class SessionRef(Struct):
+    session_id: str
+    project: str
+    agent_id: str | UnsetType = UNSET
+
+
+class InProject(Struct, kw_only=True):
+    """A row that names its project only when there could be doubt."""
+
+    project: str | UnsetType = UNSET
+    project_path_guess: str | UnsetType | None = UNSET
+    project_role: Role | UnsetType = UNSET
+
+    def name_project(self, ref: ProjectRef) -> None:
+        self.project, self.project_path_guess, self.project_role = ref.project, ref.project_path_guess, ref.project_role
+
+
+def ref_to(transcript: Transcript) -> SessionRef:
+    return SessionRef(transcript.session_id, transcript.project, transcript.agent_id or UNSET)
+
+
+def newest_first(items: list[T], timestamp: Callable[[T], str | None]) -> list[T]:
+    return sorted(items, key=lambda item: timestamp(item) or "", reverse=True)
+
+
+def filtered(sessions: list[Session], branch: str | None, window: Window) -> list[Session]:
+    if branch is not None:
+        sessions = [session for session in sessions if session.main.facts.branch == branch]
+    if not window.is_open:
+        sessions = [session for session in sessions if window.holds(instant(session.main.facts.timestamp))]
+    return sessions
+
+
+def originals_first(session: Session) -> tuple[bool, bool, str, str]:
+    """Sort key that puts a session before the forks that copied it."""
+    facts = session.main.facts
+    is_fork = facts.forked_from(session.id) is not None
+    return is_fork, bool(session.machine), facts.timestamp or "", facts.last_active or ""

@@ -1,0 +1,158 @@
+"""The conversation, to read, within a budget."""
+
+from bisect import bisect_left
+from typing import Annotated, Unpack
+
+import msgspec
+from msgspec import Struct
+
+from turnvault.catalog.library import Transcript
+from turnvault.catalog.session import Session
+from turnvault.catalog.stores import Probe
+from turnvault.commands.answer import Answer, AnswerMeta, answer
+from turnvault.commands.declare import command, doc
+from turnvault.commands.options import SessionArg, SessionList, TurnRange, addressed, one_of, turn_range
+from turnvault.transcript.calls import endings_in, outcome
+from turnvault.transcript.conversation import Item, Kind, items_in
+from turnvault.transcript.text import cut
+
+DEFAULT_BUDGET = 7800
+_AROUND = 5
+_ENVELOPE_BYTES = 450
+_MIN_ROW_BYTES = 40
+# Room is shared in these proportions. At the smallest scale they are characters.
+_SHARES: dict[Kind, int] = {"prompt": 600, "reply": 600, "summary": 400, "call": 160, "compaction": 100}
+_OTHER_SHARE = 100
+_FOCUS_FACTOR = 6
+
+
+class ShownTurn(Struct, omit_defaults=True):
+    n: int
+    kind: Kind
+    text: str
+    tool: str | None = None
+    outcome: str | None = None
+
+
+class Shown(Struct):
+    session_id: str
+    agent_id: str | None
+    title: str | None
+    turn_count: int
+    started_at: str | None
+    turns: list[ShownTurn]
+    more: str | None
+
+
+@command("show fix-login --around 42")
+def show(
+    session: SessionArg = None,
+    *,
+    turn: TurnRange = None,
+    around: Annotated[int | None, doc(f"This turn, and {_AROUND} on each side.", "N")] = None,
+    max_chars: Annotated[int, doc("The size of the whole answer.", "N")] = DEFAULT_BUDGET,
+    skip_chars: Annotated[int, doc("With one turn, start this far into its text.", "N")] = 0,
+    **options: Unpack[SessionList],
+) -> Answer[Shown]:
+    """Read a conversation, with turn numbers, calls and their outcomes, and compactions.
+
+    Fewer turns get more room each, and one turn is given in full. `more` says how to get the rest.
+    """
+    one_of(turn=turn, around=around)
+    first, last = turn_range(turn) if around is None else (around - _AROUND, around + _AROUND)
+    with addressed(session, options) as (catalog, found, transcript):
+        facts = transcript.facts
+        first, last = max(first, 1), min(last, facts.turns)
+        total, start = max(last - first + 1, 0), first + (options.get("offset") or 0)
+        limit = options.get("limit")
+        end = min(last, start + max_chars // _MIN_ROW_BYTES, last if limit is None else start + limit - 1)
+        rows = _rows(found, transcript, start, end) if start <= end else []
+        data = Shown(
+            found.id, transcript.agent_id, cut(facts.title or "", 200) or None, facts.turns, facts.started_at, [], None
+        )
+        budget = max_chars - _ENVELOPE_BYTES - _size([data.title, catalog.warnings])
+        again = f"turnvault show {_address(transcript, options.get('path'))} --turn"
+        if start == end:
+            data.turns, resume_at = _one_turn(rows, skip_chars, budget)
+            data.more = f"{again} {start} --skip-chars {resume_at}" if resume_at else None
+        else:
+            data.turns = _fitted(rows, budget, around)
+            end = data.turns[-1].n if len(data.turns) < len(rows) else end
+        if end < last and not data.more:
+            data.more = f"{again} {end + 1}-{last}"
+        elif data.turns != rows and start != end:
+            data.more = f"{again} N gives a truncated turn in full"
+        meta = AnswerMeta(total, max(end - start + 1, 0), end < last)
+        return answer(catalog, data, meta, facts.skipped_lines)
+
+
+def _rows(session: Session, transcript: Transcript, first: int, last: int) -> list[ShownTurn]:
+    items: list[Item] = []
+    for record in transcript.records_from(first):
+        if record.n > last:
+            break
+        items += items_in(record)
+    wanted = {item.call.id for item in items if item.call}
+    endings = endings_in(transcript.candidates(Probe("result_ids", accepts=wanted.__contains__))) if wanted else {}
+    rows = []
+    for item in items:
+        row = ShownTurn(item.turn, item.kind, item.text)
+        if item.call:
+            row.tool, row.outcome = item.call.name[:100], outcome(item.call.name, endings.get(item.call.id))
+        elif item.result:
+            row.text = session.full_output(item.text) or ("[no text]" if item.result.content else "")
+        rows.append(row)
+    return rows
+
+
+def _fitted(rows: list[ShownTurn], budget: int, focus: int | None) -> list[ShownTurn]:
+    """All the rows as roomily as fits or, failing that, as many whole turns as fit at the smallest scale."""
+
+    def scaled(percent: int) -> list[ShownTurn]:
+        shares = (_SHARES.get(row.kind, _OTHER_SHARE) * (_FOCUS_FACTOR if row.n == focus else 1) for row in rows)
+        return [
+            msgspec.structs.replace(row, text=min(row.text, cut(row.text, share * percent // 100), key=len))
+            for row, share in zip(rows, shares, strict=True)
+        ]
+
+    scales = range(100 if focus is None else 10, max(budget, 101), 10)
+    best = bisect_left(scales, True, key=lambda percent: _size(scaled(percent)) > budget)
+    if best:
+        return scaled(scales[best - 1])
+    smallest = scaled(scales[0])
+    count = max(bisect_left(range(len(rows) + 1), True, key=lambda n: _size(smallest[:n]) > budget) - 1, 1)
+    whole_turns = [row for row in smallest[:count] if count < len(rows) and row.n != rows[count].n]
+    return whole_turns or smallest[:count]
+
+
+def _one_turn(rows: list[ShownTurn], skip: int, budget: int) -> tuple[list[ShownTurn], int | None]:
+    """A stretch of the turn's text, its blocks taken end to end, and where the next stretch starts."""
+    shown: list[ShownTurn] = []
+    position = 0
+    for row in rows:
+        start, position = max(skip - position, 0), position + len(row.text)
+        if start and start >= len(row.text):
+            continue
+        rest = row.text[start : start + max(budget, 1)]
+        room = budget - _size([*shown, msgspec.structs.replace(row, text="")])
+        fitting = max(_chars_within(rest, room), not shown)
+        shown.append(msgspec.structs.replace(row, text=rest[:fitting]))
+        if start + fitting < len(row.text):
+            return shown, position - len(row.text) + start + fitting
+    return shown, None
+
+
+def _chars_within(text: str, room: int) -> int:
+    return bisect_left(range(1, len(text) + 1), True, key=lambda n: _size(text[:n]) > room)
+
+
+def _address(transcript: Transcript, path: str | None) -> str:
+    if path:
+        import shlex
+
+        return f"--path {shlex.quote(path)}"
+    return f"{transcript.session_id}:{transcript.agent_id}" if transcript.agent_id else transcript.session_id
+
+
+def _size(value: object) -> int:
+    return len(msgspec.json.encode(value))

@@ -1,0 +1,127 @@
+"""Tokens and cost over many sessions."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import datetime, timedelta, tzinfo
+from functools import cache
+from typing import Annotated, Literal, Unpack
+
+from msgspec import UNSET, Struct, UnsetType
+
+from turnvault.catalog.library import Transcript
+from turnvault.catalog.prices import Prices
+from turnvault.catalog.spending import charges
+from turnvault.commands.answer import Answer, answer, page
+from turnvault.commands.costs import Bill
+from turnvault.commands.declare import command, doc
+from turnvault.commands.options import TimedScoping, open_catalog, sessions_of, window_of
+from turnvault.commands.rows import originals_first
+from turnvault.commands.tokens import Totals, totals_of
+from turnvault.errors import InvalidArgsError
+from turnvault.transcript.usage import QUARTER_HOUR, Spend
+
+By = Literal["day", "week", "month", "project", "model", "session"]
+_PERIODS = ("day", "week", "month")
+
+
+class UsageRow(Struct):
+    key: str
+    input: int
+    output: int
+    cache_read: int
+    cache_create: int
+    cost_usd: float | None
+    responses: int
+    title: str | UnsetType | None = UNSET
+    inherited_cost_usd: float | UnsetType | None = UNSET
+
+
+class Usage(Struct):
+    by: By
+    totals: Totals
+    rows: list[UsageRow]
+    unpriced: list[str]
+
+
+@command("usage --by week --since 8w")
+def usage(
+    *,
+    by: Annotated[By, doc("What each row stands for.")] = "day",
+    session: Annotated[str | None, doc("Only this session, with its subagents.", "SESSION")] = None,
+    timezone: Annotated[
+        str | None, doc("The zone of days and bare dates, such as Europe/Paris. Default: local.", "ZONE")
+    ] = None,
+    **options: Unpack[TimedScoping],
+) -> Answer[Usage]:
+    """Add up tokens and cost, over all projects unless one is named.
+
+    Each response counts once, whichever forks copied it. Costs are at list API prices.
+    """
+    zone = _zone(timezone)
+    window = window_of(options, zone)
+    options["all_projects"] = options.get("all_projects") or not options.get("project")
+    with open_catalog(options) as catalog:
+        _, sessions, agent_id = sessions_of(catalog, options, session)
+        catalog.load_all(sessions)
+        sessions.sort(key=originals_first)
+        files = [file for each in sessions for file in each.transcripts if agent_id in (None, file.agent_id)]
+        prices, key_of, whole, is_timed = Prices(catalog.library), _key_maker(by, zone), Bill(), not window.is_open
+        bills: defaultdict[str, Bill] = defaultdict(Bill)
+        inherited: defaultdict[str, Bill] = defaultdict(Bill)
+
+        def may_bundle(bundle: Spend) -> bool:
+            if is_timed and (start := bundle.time) is not None:
+                if (
+                    any(start < edge < start + QUARTER_HOUR for edge in (window.start, window.end))
+                    or start == window.end
+                ):
+                    return False
+            return prices.has_one_tier(bundle)
+
+        for transcript, spend, share in charges(catalog.library, files, may_bundle):
+            if is_timed and not window.holds(spend.time):
+                continue
+            cost = prices.cost(spend)
+            if share == "copy":
+                inherited[transcript.session_id].add(spend, cost)
+            else:
+                whole.add(spend, cost)
+                bills[key_of(transcript, spend)].add(spend, cost)
+        rows = [
+            UsageRow(key, bill.input, bill.output, bill.cache_read, bill.cache_create, bill.cost_usd, bill.responses)
+            for key, bill in sorted(bills.items())
+        ]
+        shown, meta = page(rows if by in _PERIODS else sorted(rows, key=lambda row: -(row.cost_usd or 0)), options)
+        if by == "session":
+            titles = {each.id: each.main.facts.title for each in sessions}
+            for row in shown:
+                row.title, row.inherited_cost_usd = titles[row.key], inherited[row.key].cost_usd
+        whole.warn_of_unpriced(catalog)
+        return answer(catalog, Usage(by, totals_of(whole), shown, sorted(whole.unpriced)), meta)
+
+
+def _zone(name: str | None) -> tzinfo | None:
+    if name is None:
+        return None
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise InvalidArgsError(f"--timezone takes a name such as UTC or Europe/Paris, not {name!r}.") from None
+
+
+def _key_maker(by: By, zone: tzinfo | None) -> Callable[[Transcript, Spend], str]:
+    @cache
+    def period(quarter: float) -> str:
+        try:
+            day = datetime.fromtimestamp(quarter * QUARTER_HOUR, zone).date()
+            return (day - timedelta(day.weekday() if by == "week" else 0)).isoformat()[: 7 if by == "month" else 10]
+        except (ValueError, OverflowError, OSError):
+            return "unknown"
+
+    if by in _PERIODS:
+        return lambda _, spend: "unknown" if spend.time is None else period(spend.time // QUARTER_HOUR)
+    if by == "model":
+        return lambda _, spend: spend.model
+    return lambda transcript, _: transcript.project if by == "project" else transcript.session_id

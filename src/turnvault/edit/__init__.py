@@ -1,0 +1,1 @@
+"""Pure rules make a plan, and one function applies it."""

@@ -1,0 +1,1 @@
+"""The client's folder, and where our own files go."""

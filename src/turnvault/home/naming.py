@@ -1,0 +1,78 @@
+"""How the client names project folders and the files of a session."""
+
+import os
+import re
+
+SPILLED_SUFFIXES = (".txt", ".json", ".md", ".log")
+_MAX_NAME = 200
+_WORKTREE_MARKS = ("--claude-worktrees-", "-.claude-worktrees-")
+
+
+def absolute(path: str) -> str:
+    """Lexically. A Windows path stays one on any system, since histories travel."""
+    if path[1:3] in (":\\", ":/") and path[0].isalpha():
+        import ntpath
+
+        return ntpath.normpath(path)
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def folder_name(path: str) -> str:
+    """The client's name for an absolute path. It counts UTF-16 units, so an emoji gives two dashes."""
+    units = memoryview(path.encode("utf-16", "surrogatepass")).cast("H")[1:]
+    name = "".join(chr(unit) if unit < 128 and chr(unit).isalnum() else "-" for unit in units)
+    if len(name) <= _MAX_NAME:
+        return name
+    code = 0
+    for unit in units:
+        code = (code * 31 + unit) & 0xFFFFFFFF
+    code, digits = min(code, 2**32 - code), ""
+    while code or not digits:
+        code, digit = divmod(code, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{name[:_MAX_NAME]}-{digits}"
+
+
+def same_long_name(name: str, other: str) -> bool:
+    """Older clients ended a long name with another hash."""
+    return min(len(name), len(other)) > _MAX_NAME and name[:_MAX_NAME] == other[:_MAX_NAME]
+
+
+def is_worktree_of(name: str, main: str) -> bool:
+    return name.startswith(main) and name.startswith(_WORKTREE_MARKS, len(main))
+
+
+def path_guess(name: str) -> str | None:
+    return name.replace("-", "/") if name.startswith("-") else None
+
+
+def agent_id(file_name: str) -> str | None:
+    return file_name[6:-6] if file_name.startswith("agent-") and file_name.endswith(".jsonl") else None
+
+
+def spilled_name(result_text: str) -> str | None:
+    """The `tool-results/` file that a result stands for. Its recorded folder may be out of date."""
+    if "<persisted-output>" not in result_text[:200]:
+        return None
+    found = re.search(r"tool-results[/\\]([\w.-]*\w)", result_text)
+    return found[1] if found else None
+
+
+def session_of(relative: str) -> str | None:
+    """The session that a path in the client's folder belongs to, going by the path alone."""
+    match relative.split("/"):
+        case ["projects", _, name] if name.endswith(".jsonl"):
+            return name[:-6]
+        case ["projects", _, folder, _, *_] if folder != "memory":
+            return folder
+        case ["file-history" | "tasks" | "session-env", folder, _, *_]:
+            return folder
+        case ["session-states", name]:
+            return name.partition(".")[0]
+        case ["todos", name]:
+            return name.partition("-agent-")[0].removesuffix(".json")
+    return None
+
+
+def is_main_transcript(relative: str) -> bool:
+    return relative.startswith("projects/") and relative.endswith(".jsonl") and relative.count("/") == 2

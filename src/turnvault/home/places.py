@@ -1,0 +1,54 @@
+"""Where the client's folder is, and where our files for it go. Hooks use this, so it imports almost nothing."""
+
+import os
+import sys
+
+from xxhash import xxh3_64_hexdigest
+
+StrPath = str | os.PathLike[str]
+
+
+class Places:
+    """There is one archive and one index per client folder."""
+
+    def __init__(self, claude_dir: StrPath | None = None) -> None:
+        home = os.path.expanduser("~")
+        usual = os.path.join(home, ".claude")
+        self.claude_dir = os.path.abspath(
+            os.path.expanduser(claude_dir or os.environ.get("CLAUDE_CONFIG_DIR") or usual)
+        )
+        self.projects = os.path.join(self.claude_dir, "projects")
+        data, config, cache = own_folders()
+        real = os.path.realpath(self.claude_dir)
+        # The usual folder's name has no path in it, so that its archive survives a move of the home folder.
+        is_usual = real == os.path.realpath(usual) and data.startswith(home + os.sep)
+        name = "default" if is_usual else xxh3_64_hexdigest(os.fsencode(real))
+        self.config_file = os.path.join(config, "config.toml")
+        self.data = os.path.join(data, name)
+        self.archive = os.path.join(self.data, "archive.git")
+        self.spool = os.path.join(self.data, "spool")
+        self.log = os.path.join(self.data, "hooks.log")
+        self.cache = os.path.join(cache, name, "index")
+
+    def in_client(self, relative: str) -> str:
+        """The file that a `/`-separated path in the client's folder names."""
+        return os.path.join(self.claude_dir, *relative.split("/"))
+
+
+def own_folders() -> tuple[str, str, str]:
+    """Data, config and cache, where platformdirs puts them; importing it would slow every query by a fifth."""
+    if override := os.environ.get("TURNVAULT_HOME"):
+        root = os.path.abspath(os.path.expanduser(override))
+        return root, root, root
+    if sys.platform == "win32":
+        root = os.path.join(os.environ.get("LOCALAPPDATA") or os.path.expanduser(r"~\AppData\Local"), "turnvault")
+        return root, root, os.path.join(root, "Cache")
+    defaults = {"DATA": "~/.local/share", "CONFIG": "~/.config", "CACHE": "~/.cache"}
+    if sys.platform == "darwin":
+        support = "~/Library/Application Support"
+        defaults = {"DATA": support, "CONFIG": support, "CACHE": "~/Library/Caches"}
+    data, config, cache = (
+        os.path.join(os.environ.get(f"XDG_{kind}_HOME", "").strip() or os.path.expanduser(default), "turnvault")
+        for kind, default in defaults.items()
+    )
+    return data, config, cache

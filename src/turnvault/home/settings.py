@@ -1,0 +1,61 @@
+"""Reading the client's small JSON files."""
+
+import os
+
+import msgspec
+
+from turnvault.errors import FormatError
+from turnvault.home.places import Places
+from turnvault.transcript.entry import Json
+
+DEFAULT_RETENTION_DAYS = 30
+
+
+def parse_object(data: bytes) -> Json:
+    """A JSON object, or an empty one for anything else: these files are optional."""
+    try:
+        value = msgspec.json.decode(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def read_object(path: str) -> Json:
+    if not os.path.isfile(path):
+        return {}
+    try:
+        with open(path, "rb") as file:
+            return parse_object(file.read())
+    except OSError:
+        return {}
+
+
+def string_at(value: Json, key: str) -> str | None:
+    return found if isinstance(found := value.get(key), str) else None
+
+
+def read_settings(places: Places) -> Json:
+    path = places.in_client("settings.json")
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return msgspec.json.decode(file.read().strip() or "{}", type=Json)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise FormatError(f"{path} cannot be read as a JSON object in UTF-8 ({error}). Correct it first.") from error
+
+
+def retention(places: Places) -> tuple[int, str | None]:
+    """The days after which the client purges a session, and what is wrong with that setting, if anything."""
+    try:
+        days = read_settings(places).get("cleanupPeriodDays", DEFAULT_RETENTION_DAYS)
+    except FormatError as error:
+        return DEFAULT_RETENTION_DAYS, str(error)
+    if type(days) is not int or days < 1:
+        return DEFAULT_RETENTION_DAYS, f"cleanupPeriodDays is {days!r} in settings.json; the client needs 1 or more."
+    return days, None
+
+
+def given_name(places: Places, session_id: str) -> str | None:
+    """The name that claude-session-logger keeps for a session."""
+    return string_at(read_object(places.in_client(f"session-states/{session_id}.json")), "current_name")

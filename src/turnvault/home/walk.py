@@ -1,0 +1,74 @@
+"""Listing the client's folder without opening anything, so that a FIFO or a symlink loop cannot stall us."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+Warn = Callable[[str], None]
+
+
+def children(folder: str, warn: Warn) -> tuple[list[str], list[str]]:
+    """The names of the regular files, and of the folders, directly in `folder`. Symlinks are followed."""
+    files: list[str] = []
+    folders: list[str] = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                try:
+                    if entry.is_file():
+                        files.append(entry.name)
+                    elif entry.is_dir():
+                        folders.append(entry.name)
+                    elif entry.name.endswith(".jsonl"):
+                        warn(f"{entry.path}: not a regular file, so it was passed over")
+                except OSError as error:
+                    warn(f"{entry.path}: {error.strerror}")
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        warn(f"{folder}: {error.strerror}")
+    return files, folders
+
+
+def files_under(
+    folder: str, warn: Warn, skip: Callable[[str], bool] | None = None, prefix: str = ""
+) -> Iterator[tuple[str, str]]:
+    """The `/`-separated relative name and the path of each regular file at any depth."""
+    files, folders = children(folder, warn)
+    for name in files:
+        if not (skip and skip(prefix + name)):
+            yield prefix + name, folder + os.sep + name
+    for name in folders:
+        path = folder + os.sep + name
+        if skip and skip(prefix + name):
+            continue
+        if _leads_back(path):
+            warn(f"{path}: a symlink loop, so it was passed over")
+        else:
+            yield from files_under(path, warn, skip, f"{prefix}{name}/")
+
+
+def _leads_back(path: str) -> bool:
+    """Whether `path` is a symlink to a folder that the walk is already inside."""
+    try:
+        if not stat.S_ISLNK(os.lstat(path).st_mode):
+            return False
+    except OSError:
+        return False
+    target = os.path.realpath(path).rstrip(os.sep) + os.sep
+    while (parent := os.path.dirname(path)) != path:
+        if (os.path.realpath(parent) + os.sep).startswith(target):
+            return True
+        path = parent
+    return False
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Changes whenever the file does."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def is_settled(status: os.stat_result, now_ns: int) -> bool:
+    """Whether a later write is sure to change the stamp: file times tick coarsely, on some disks by 2 s."""
+    tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
+    return abs(now_ns - status.st_ctime_ns) > tick

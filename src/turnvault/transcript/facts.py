@@ -1,0 +1,177 @@
+"""What one pass over a transcript learns about it. The pass can be stored and carried on later."""
+
+import re
+
+from msgspec import Struct
+
+from turnvault.transcript import reader
+from turnvault.transcript.entry import SYNTHETIC_MODEL, Entry
+from turnvault.transcript.reader import Line, Record
+from turnvault.transcript.text import cut, one_line
+from turnvault.transcript.usage import context_size
+
+SNIPPET_CHARS = 400
+TITLE_CHARS = 120
+_INJECTED = ("<ide_", "<local-command-")
+_MAX_WARNINGS = 5
+_CLIENTS = {"cli": "cli", "desktop": "desktop", "vscode": "ide", "jetbrains": "ide", "ide": "ide", "sdk": "sdk"}
+
+
+class Said(Struct, array_like=True, gc=False):
+    turn: int
+    block_index: int
+    snippet: str
+
+
+class Compaction(Struct, array_like=True, gc=False):
+    after_turn: int
+    offset: int
+    timestamp: str | None
+    trigger: str | None
+    pre_tokens: int | None
+
+
+class Facts(Struct, array_like=True, gc=False):
+    lines: int = 0
+    skipped_lines: int = 0
+    entries: int = 0
+    turns: int = 0
+    branch: str | None = None
+    version: str | None = None
+    timestamp: str | None = None
+    model: str | None = None
+    cwd: str | None = None
+    entrypoint: str | None = None
+    user_type: str | None = None
+    permission_mode: str | None = None
+    started_at: str | None = None
+    ended_at: str | None = None
+    last_active: str | None = None
+    last_turn_uuid: str | None = None
+    custom_title: str | None = None
+    ai_title: str | None = None
+    opening: str | None = None
+    declared_fork: str | None = None
+    context_tokens: int = 0
+    first_prompt: Said | None = None
+    last_text: Said | None = None
+    slugs: list[str] = []
+    session_ids: list[str] = []
+    tool_counts: dict[str, int] = {}
+    compactions: list[Compaction] = []
+    warnings: list[str] = []
+
+    @property
+    def slug(self) -> str | None:
+        return self.slugs[0] if self.slugs else None
+
+    @property
+    def title(self) -> str | None:
+        return self.custom_title or self.ai_title or self.opening
+
+    @property
+    def client(self) -> str:
+        """By `entrypoint` alone: nothing else in a transcript tells the clients apart."""
+        words = (self.entrypoint or "").replace("_", "-").split("-")
+        return next((_CLIENTS[word] for word in words if word in _CLIENTS), "unknown")
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self.lines > 0 and self.entries == 0
+
+    def forked_from(self, own_id: str) -> str | None:
+        others = [found for found in self.session_ids if found != own_id]
+        # A file that never names itself was only renamed.
+        return self.declared_fork or (others[-1] if others and own_id in self.session_ids else None)
+
+    def add(self, line: Line) -> None:
+        if line.records or line.fault:
+            self.lines += 1
+        if line.fault:
+            self._add_fault(line)
+        for record in line.records:
+            self._add_entry(record)
+
+    def _add_fault(self, line: Line) -> None:
+        self.skipped_lines += not line.records
+        if len(self.warnings) < _MAX_WARNINGS:
+            if line.fault in (reader.TOO_LONG, reader.TOO_DEEP):
+                self.warnings.append(f"skipped the line at byte {line.offset}: {line.fault}")
+            elif line.fault == reader.PARTLY_LOST:
+                self.warnings.append(f"the line at byte {line.offset} is damaged; its whole records were read")
+
+    def _add_entry(self, record: Record) -> None:
+        entry = record.entry
+        self.entries += 1
+        if stamp := entry.timestamp:
+            self.started_at = self.started_at or stamp
+            self.ended_at = stamp
+            if stamp > (self.last_active or ""):
+                self.last_active = stamp
+        if entry.slug and entry.slug not in self.slugs:
+            self.slugs.append(entry.slug)
+        if entry.session_id:
+            self._add_metadata(entry, entry.session_id)
+        self.cwd = entry.relocated_cwd or self.cwd or entry.cwd
+        self.permission_mode = entry.permission_mode or self.permission_mode
+        if entry.is_turn:
+            self._add_turn(record)
+        elif entry.type == "custom-title":
+            self.custom_title = entry.custom_title
+        elif entry.type == "ai-title":
+            self.ai_title = entry.ai_title
+        elif entry.is_boundary:
+            details = entry.compact_metadata
+            trigger, tokens = (details.trigger, details.pre_tokens) if details else (None, None)
+            self.compactions.append(Compaction(record.n, record.offset, stamp, trigger, tokens))
+
+    def _add_metadata(self, entry: Entry, session_id: str) -> None:
+        if self.branch is None:
+            self.branch = entry.git_branch
+        if self.version is None:
+            self.version = entry.version
+        if self.timestamp is None:
+            self.timestamp = entry.timestamp
+        if self.model is None:
+            model = (entry.message.model if entry.message else None) or entry.model
+            self.model = model if model and model.strip() and model != SYNTHETIC_MODEL else None
+        self.entrypoint = entry.entrypoint or self.entrypoint
+        self.user_type = entry.user_type or self.user_type
+        if session_id not in self.session_ids:
+            self.session_ids.append(session_id)
+        if entry.request_session_id and entry.request_session_id not in self.session_ids:
+            self.session_ids.append(entry.request_session_id)
+        if entry.forked_from:
+            self.declared_fork = entry.forked_from.session_id
+
+    def _add_turn(self, record: Record) -> None:
+        entry = record.entry
+        self.turns, self.last_turn_uuid = record.n, entry.uuid
+        if entry.message and entry.message.usage:
+            self.context_tokens = context_size(entry.message.usage) or self.context_tokens
+        for index, block in enumerate(entry.blocks):
+            if block.type == "text" and block.text:
+                if entry.type == "assistant":
+                    self.last_text = Said(record.n, index, cut(block.text, SNIPPET_CHARS))
+                elif not is_injected(entry, block.text):
+                    self._add_prompt(record.n, index, block.text)
+            elif block.type == "tool_use" and block.name:
+                self.tool_counts[block.name] = self.tool_counts.get(block.name, 0) + 1
+
+    def _add_prompt(self, turn: int, index: int, text: str) -> None:
+        self.first_prompt = self.first_prompt or Said(turn, index, cut(text, SNIPPET_CHARS))
+        if self.opening is None or self.opening == "/clear":  # how a session began, not what it is about
+            self.opening = one_line(as_typed(text), TITLE_CHARS) or self.opening
+
+
+def is_injected(entry: Entry, text: str) -> bool:
+    """Whether the client, not the user, put this text in a user turn."""
+    return bool(entry.is_meta or entry.is_compact_summary or text.startswith(_INJECTED))
+
+
+def as_typed(prompt: str) -> str:
+    """A slash command without the tags that the client stores it in."""
+    if not prompt.startswith("<command-"):
+        return prompt
+    parts = (re.search(f"<command-{tag}>(.*?)</command-{tag}>", prompt, re.DOTALL) for tag in ("name", "args"))
+    return " ".join(part[1] for part in parts if part).strip() or prompt

@@ -69,16 +69,16 @@ class Catalog:
     def distinct(self, sessions: list[Session]) -> list[Session]:
         return [session for session in sessions if not (session.machine and self._is_covered(session))]
 
-    def load_all(self, sessions: list[Session], spilled: bool = False) -> list[Transcript]:
+    def load_all(self, sessions: list[Session], depth: int, spilled: bool = False) -> list[Transcript]:
         transcripts = [transcript for session in sessions for transcript in session.transcripts]
         transcripts += [file for session in sessions for file in session.spilled.values()] if spilled else []
-        self.library.load(transcripts)
+        self.library.load(transcripts, depth)
         return transcripts
 
     def drop_deleted_from_index(self, projects: list[str]) -> None:
         keys = set()
         for session in (session for project in projects for session in self.sessions(project)):
-            keys.update(source.key for source in session.sidecars.values())
+            keys.update(source.key for source in session.sidecars().values())
             keys.update(each.main.source.key for each in (session, *session.flat_agents))
         within = None if projects == self.projects else [key_of(project) for project in projects]
         self.library.ask(lambda index: index.keep_only(keys, within))

@@ -9,6 +9,7 @@ from msgspec import Struct
 from xxhash import xxh3_128
 
 from turnvault.archive.model import hash_of
+from turnvault.catalog.index import EVERYTHING
 from turnvault.catalog.sources import MAX_SIDECAR_BYTES, Source
 from turnvault.catalog.stores import STORES, Store, StoreBuilder, fold, items_of
 from turnvault.home.naming import SPILLED_SUFFIXES
@@ -23,6 +24,7 @@ _pack = msgspec.msgpack.Encoder().encode
 class Checkpoint(Struct, array_like=True):
     """The start of a file's last segment. That one is read again after any change, so a torn tail needs no care."""
 
+    depth: int
     offset: int = 0
     frozen: str = ""
     hash: str = ""
@@ -30,7 +32,8 @@ class Checkpoint(Struct, array_like=True):
 
 
 class Segment:
-    def __init__(self, start: int, turns_before: int) -> None:
+    def __init__(self, start: int, turns_before: int, depth: int) -> None:
+        self._is_deep = depth == EVERYTHING
         self.start = self.end = start
         self.turns_before = turns_before
         self.turn_offsets = array("q")
@@ -44,9 +47,9 @@ class Segment:
             if entry.is_turn:
                 self.turn_offsets.append(record.offset)
             if entry.message or entry.attachment:
-                for store, item in items_of(record):
+                for store, item in items_of(record, self._is_deep):
                     self.stores[store].add(item, record.offset, record.n)
-            if response := response_in(record):
+            if self._is_deep and (response := response_in(record)):
                 self._response_lines.append(response)
 
     def packed_usage(self) -> tuple[bytes, bytes, bytes]:
@@ -60,11 +63,12 @@ class Segment:
 class Digester:
     """After each segment that it yields, `checkpoint` and `facts` are what the index should hold."""
 
-    def __init__(self, source: Source, stream: IO[bytes], known: Checkpoint | None) -> None:
+    def __init__(self, source: Source, stream: IO[bytes], known: Checkpoint | None, depth: int) -> None:
         self._source, self._stream = source, stream
         frozen, self._frozen_length = source.frozen_prefix()
-        self.checkpoint, self._hasher = Checkpoint(frozen=frozen, hash=xxh3_128().hexdigest()), xxh3_128()
-        if known and known.frozen == frozen and known.offset:
+        self.depth = depth = max(depth, known.depth) if known else depth
+        self.checkpoint, self._hasher = Checkpoint(depth, frozen=frozen, hash=xxh3_128().hexdigest()), xxh3_128()
+        if known and (known.depth, known.frozen) == (depth, frozen) and known.offset:
             # Hashing is far faster than parsing, and only all of it can tell an append from an edit.
             stream.seek(self._frozen_length)
             hasher = hash_of(stream, known.offset - self._frozen_length)
@@ -78,22 +82,23 @@ class Digester:
 
     def _of_transcript(self) -> Iterator[Segment]:
         facts, frozen = self.facts, self._frozen_length
-        segment = Segment(self.checkpoint.offset, facts.turns)
+        segment = Segment(self.checkpoint.offset, facts.turns, self.depth)
         for line in read_lines(self._stream, segment.start, facts.turns):
             facts.add(line)
             segment.add(line)
             self._hasher.update(line.data if line.offset >= frozen else line.data[frozen - line.offset :])
             if line.end - segment.start >= SEGMENT_BYTES and _may_end_segment(line):
-                self.checkpoint = Checkpoint(line.end, self.checkpoint.frozen, self._hasher.hexdigest(), _pack(facts))
+                digest = self._hasher.hexdigest()
+                self.checkpoint = Checkpoint(self.depth, line.end, self.checkpoint.frozen, digest, _pack(facts))
                 yield segment
-                segment = Segment(line.end, facts.turns)
+                segment = Segment(line.end, facts.turns, self.depth)
         if self._source.warning:
             facts.warnings.append(self._source.warning)
         self.is_done = True
         yield segment
 
     def _of_spilled_output(self) -> Iterator[Segment]:
-        segment = Segment(0, 0)
+        segment = Segment(0, 0, self.depth)
         segment.stores["outputs"].add(fold(self._stream.read(MAX_SIDECAR_BYTES).decode("utf-8", "replace")), 0, 0)
         self.is_done = True
         yield segment

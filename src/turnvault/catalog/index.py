@@ -11,7 +11,9 @@ from turnvault.catalog.stores import STORES, Probe, Spot
 from turnvault.home.private import make_folder, opener
 
 _SCHEMA = [
-    "CREATE TABLE files(key INTEGER PRIMARY KEY, project INTEGER, is_whole INTEGER, stamp TEXT, facts BLOB)",
+    "CREATE TABLE files(key INTEGER PRIMARY KEY, project INTEGER, depth INTEGER, stamp TEXT, is_settled INTEGER,"
+    " has_faults INTEGER, facts BLOB)",
+    "CREATE INDEX files_by_depth ON files(depth)",
     "CREATE TABLE checkpoints(key INTEGER PRIMARY KEY, checkpoint BLOB)",
     "CREATE TABLE segments(id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER, start INTEGER, end INTEGER,"
     " turns_before INTEGER)",
@@ -28,6 +30,10 @@ _PER_SEGMENT = ("offsets", "spends", "responses", *STORES, "passages", "passage_
 _LAYOUT = key_of(f"{__version__} {_SCHEMA}") & 0x7FFFFFFF
 _LOCK_WAIT_SECONDS = 60
 
+# How much is known of a file. Tool traffic is most of the work, so it waits for a query that needs it.
+UNFINISHED, TALK, EVERYTHING = 0, 1, 2
+
+FileRow = tuple[int, str, int, int, int, bytes]  # key, stamp, is settled, depth, has faults, facts
 SegmentRow = tuple[int, int, int, int]  # id, start, end, turns before
 
 
@@ -61,16 +67,17 @@ class Index:
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
 
-    def stamps_and_facts(self, keys: Iterable[int]) -> dict[int, tuple[str | None, bytes]]:
-        rows = self.db.execute(f"SELECT key, stamp, facts FROM files WHERE is_whole AND key IN ({listed(keys)})")
-        return {key: (stamp, facts) for key, stamp, facts in rows}
+    def files(self, keys: Iterable[int]) -> dict[int, FileRow]:
+        query = f"SELECT key, stamp, is_settled, depth, has_faults, facts FROM files WHERE key IN ({listed(keys)})"
+        return {row[0]: row for row in self.db.execute(query)}
 
-    def segments(self, keys: Iterable[int]) -> dict[int, list[SegmentRow]]:
-        """Of the files that are whole; another process may be halfway through one."""
+    def segments(self, keys: Iterable[int], depth: int) -> dict[int, list[SegmentRow]]:
+        """Of the files known to that depth; another process may be halfway through one."""
         found: dict[int, list[SegmentRow]] = {}
+        shallow = {key for (key,) in self.db.execute("SELECT key FROM files WHERE depth < ?", (depth,))}
         for row in self.db.execute(
-            "SELECT file, id, start, end, turns_before FROM segments JOIN files ON key = file"
-            f" WHERE is_whole AND file IN ({listed(keys)}) ORDER BY file, start"
+            "SELECT file, id, start, end, turns_before FROM segments"
+            f" WHERE file IN ({listed(sorted(set(keys) - shallow))}) ORDER BY file, start"
         ):
             found.setdefault(row[0], []).append(row[1:])
         return found
@@ -81,7 +88,7 @@ class Index:
     def locate(self, keys: Iterable[int], probes: list[Probe]) -> list[dict[int, set[Spot]]]:
         """For each probe, the candidates in each whole file."""
         with self.transaction():
-            segments = self.segments(keys)
+            segments = self.segments(keys, depth_for(probes))
             file_of = {row[0]: key for key, rows in segments.items() for row in rows}
             answers = []
             for probe in probes:
@@ -146,6 +153,11 @@ class Index:
         with suppress(sqlite3.OperationalError):
             self.db.execute("PRAGMA journal_mode=WAL")
         self.db.execute("PRAGMA journal_size_limit=16777216")
+        self.db.execute("PRAGMA wal_autocheckpoint=4000")
+
+
+def depth_for(probes: list[Probe]) -> int:
+    return TALK if all(probe.store == "talk" for probe in probes) else EVERYTHING
 
 
 def listed(numbers: Iterable[int]) -> str:

@@ -3,11 +3,11 @@
 import msgspec
 
 from turnvault.catalog.digest import Checkpoint, Digester, Segment
-from turnvault.catalog.index import Index
+from turnvault.catalog.index import UNFINISHED, Index
 from turnvault.catalog.sources import Source
 from turnvault.errors import ArchiveError
 
-Job = tuple[Source, int]  # a file and its project's key
+Job = tuple[Source, int, int]  # a file, its project's key, and the depth wanted
 _BATCH_BYTES = 24 * 1024 * 1024
 _pack = msgspec.msgpack.Encoder().encode
 
@@ -16,22 +16,19 @@ class _Update(msgspec.Struct):
     """A step for one file. It applies only if the index still holds the checkpoint that it started from."""
 
     key: int
-    project: int
     expected: bytes | None
     segments: list[Segment]
     checkpoint: bytes = b""
-    facts: bytes = b""
-    is_whole: bool = False
-    stamp: str | None = None
+    row: tuple[object, ...] = ()
 
 
 def index_files(index: Index, jobs: list[Job]) -> list[int]:
     """Returns the keys of the files that cannot be read."""
     index.allow_readers_while_writing()
     batch, failed = _Batch(index), []
-    for source, project in jobs:
+    for source, project, depth in jobs:
         try:
-            batch.read(source, project)
+            batch.read(source, project, depth)
         except (OSError, ArchiveError):
             failed.append(source.key)
     batch.write()
@@ -44,22 +41,24 @@ class _Batch:
         self._updates: list[_Update] = []
         self._bytes = 0
 
-    def read(self, source: Source, project: int) -> None:
-        stamp, expected = source.stamp(), self._checkpoint(source.key)
-        if stamp is not None and self._index.stamps_and_facts([source.key]).get(source.key, (None,))[0] == stamp:
+    def read(self, source: Source, project: int, depth: int) -> None:
+        key, stamp, expected = source.key, source.stamp(), self._checkpoint(source.key)
+        if (row := self._index.files([key]).get(key)) and row[1:3] == (stamp, True) and row[3] >= depth:
             return  # another process got there first
         known = msgspec.msgpack.decode(expected, type=Checkpoint) if expected else None
         with source.open() as stream:
-            digester = Digester(source, stream, known)
-            update = _Update(source.key, project, expected, [])
+            digester = Digester(source, stream, known, depth)
+            update, facts = _Update(key, expected, []), digester.facts
             for segment in digester.segments():
                 update.segments.append(segment)
-                self._bytes += segment.end - segment.start + len(segment.stores["outputs"].text)
+                self._bytes += max(segment.end - segment.start, len(segment.stores["outputs"].text))
                 if digester.is_done or self._bytes >= _BATCH_BYTES:
-                    update.checkpoint, update.facts = _pack(digester.checkpoint), _pack(digester.facts)
-                    update.is_whole, update.stamp = digester.is_done, stamp
+                    reached = digester.depth if digester.is_done else UNFINISHED
+                    has_faults = bool(facts.skipped_lines or facts.warnings)
+                    update.row = (key, project, reached, stamp, source.is_settled(), has_faults, _pack(facts))
+                    update.checkpoint = _pack(digester.checkpoint)
                     self._updates.append(update)
-                    update = _Update(source.key, project, update.checkpoint, [])
+                    update = _Update(key, update.checkpoint, [])
                 if self._bytes >= _BATCH_BYTES:
                     self.write()
 
@@ -79,10 +78,7 @@ class _Batch:
         execute = self._index.db.execute
         self._index.drop_segments(update.key, update.segments[0].start)
         execute("REPLACE INTO checkpoints VALUES (?, ?)", (update.key, update.checkpoint))
-        execute(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?)",
-            (update.key, update.project, update.is_whole, update.stamp, update.facts),
-        )
+        execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", update.row)
         for segment in update.segments:
             row = (update.key, segment.start, segment.end, segment.turns_before)
             number = execute("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?)", row).lastrowid

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from turnvault.catalog.index import Index, delete_index, is_damage
+from turnvault.catalog.index import EVERYTHING, TALK, UNFINISHED, Index, delete_index, depth_for, is_damage
 from turnvault.catalog.sources import MAX_SIDECAR_BYTES, Source, key_of
 from turnvault.catalog.stores import Probe, Spot
 from turnvault.errors import ArchiveError, FormatError
@@ -30,7 +30,9 @@ class Transcript:
     ) -> None:
         self.library, self.source = library, source
         self.project, self.session_id, self.agent_id = project, session_id, agent_id
-        self.is_loaded = False
+        self.depth = UNFINISHED  # to which the index was brought up to date for it
+        self.is_indexed = False
+        self.may_have_faults = True
         self.failure: str | None = None
         self.known_facts: Facts | bytes | None = None
 
@@ -39,6 +41,11 @@ class Transcript:
         if not isinstance(self.known_facts, Facts):
             self.known_facts = self.library.facts_of(self)
         return self.known_facts
+
+    @property
+    def skipped_lines(self) -> int:
+        """Asking also raises the file's warnings."""
+        return self.facts.skipped_lines if self.may_have_faults else 0
 
     def records(self, offset: int = 0, turns_before: int = 0) -> Iterator[Record]:
         try:
@@ -51,7 +58,9 @@ class Transcript:
         """From turn `first` on, with the entries between the turns."""
         if first > max(self.facts.turns, 1):
             return
-        offset = self.library.ask(lambda index: index.turn_offset(self.source.key, first)) if first > 1 else None
+        offset = None
+        if first > 1 and self.is_indexed:
+            offset = self.library.ask(lambda index: index.turn_offset(self.source.key, first))
         records = self.records(offset, first - 1) if offset else self.records()
         yield from (record for record in records if record.n >= first or first <= 1)
 
@@ -126,56 +135,63 @@ class Library:
             try:
                 if self._index is None:
                     self._index = Index(self.path)
-                    self._refresh(self._index, self._loaded)
+                    for depth in (TALK, EVERYTHING):
+                        self._refresh(self._index, [each for each in self._loaded if each.depth == depth], depth)
                 return question(self._index)
             except _INDEX_FAULTS as error:
                 self._give_up_or_rebuild(error)
         return None
 
-    def load(self, transcripts: Iterable[Transcript]) -> None:
+    def load(self, transcripts: Iterable[Transcript], depth: int = TALK) -> None:
         """Bring the index up to date for these files, all at once."""
-        if fresh := [transcript for transcript in transcripts if not transcript.is_loaded]:
-            self.ask(lambda index: self._refresh(index, fresh))
-            self._loaded += fresh
-            for transcript in fresh:
-                transcript.is_loaded = True
+        if behind := [transcript for transcript in transcripts if transcript.depth < depth]:
+            self.ask(lambda index: self._refresh(index, behind, depth))
+            self._loaded += behind
+            for transcript in behind:
+                transcript.depth = max(transcript.depth, depth)
 
     def facts_of(self, transcript: Transcript) -> Facts:
-        self.load([transcript])
-        facts = self.ask(lambda _: _unpack_facts(known) if isinstance(known := transcript.known_facts, bytes) else None)
-        facts = facts or self._scan(transcript)
+        if not transcript.depth:
+            self.load([transcript])
+        try:
+            known = transcript.known_facts
+            facts = _unpack_facts(known) if isinstance(known, bytes) else self._scan(transcript)
+        except msgspec.DecodeError as error:
+            self._give_up_or_rebuild(error)
+            facts = self._scan(transcript)
         for warning in facts.warnings:
             self.warn(f"{transcript.source.name}: {warning}")
         return facts
 
     def locate(self, transcripts: list[Transcript], probes: list[Probe]) -> list[dict[int, set[Spot]]]:
         """For each probe, the candidates by source key. A file that is left out must be read whole."""
-        self.load(transcripts)
-        keys = [transcript.source.key for transcript in transcripts if transcript.known_facts is not None]
+        self.load(transcripts, depth_for(probes))
+        keys = [transcript.source.key for transcript in transcripts if transcript.is_indexed]
         return self.ask(lambda index: index.locate(keys, probes)) or [{} for _ in probes]
 
-    def _refresh(self, index: Index, transcripts: list[Transcript]) -> None:
-        known = index.stamps_and_facts(transcript.source.key for transcript in transcripts)
-        stale = []
-        for transcript in transcripts:
-            stamp, facts = known.get(transcript.source.key, (None, None))
-            if stamp is None or stamp != transcript.source.stamp():
-                stale.append(transcript)
-            else:
-                transcript.known_facts = facts
-        if not stale:
-            return
-        from turnvault.catalog.indexer import index_files
-        from turnvault.catalog.parallel import build
+    def _refresh(self, index: Index, transcripts: list[Transcript], depth: int) -> None:
+        if stale := self._take_from(index, transcripts, depth, must_be_settled=True):
+            from turnvault.catalog.indexer import index_files
+            from turnvault.catalog.parallel import build
 
-        jobs = [(each.source.size(), (each.source, key_of(each.project))) for each in stale]
-        failed = set(build("Indexing", index, index_files, jobs))
-        known = index.stamps_and_facts(transcript.source.key for transcript in stale)
-        for transcript in stale:
-            stamp, facts = known.get(transcript.source.key, ("", None))
-            # Anything else is another process's older reading, and the file itself must answer.
-            is_ours = transcript.source.key not in failed and stamp == transcript.source.stamp()
-            transcript.known_facts = facts if is_ours else None
+            jobs = [(each.source.size(), (each.source, key_of(each.project), depth)) for each in stale]
+            failed = set(build("Indexing", index, index_files, jobs))
+            # A file that is still stale holds another process's reading, and must answer for itself.
+            self._take_from(index, [each for each in stale if each.source.key not in failed], depth, False)
+
+    @staticmethod
+    def _take_from(index: Index, transcripts: list[Transcript], depth: int, must_be_settled: bool) -> list[Transcript]:
+        """Give each transcript what the index knows of it. Returns those for which that is out of date."""
+        rows, stale = index.files([transcript.source.key for transcript in transcripts]), []
+        for transcript in transcripts:
+            row = rows.get(transcript.source.key)
+            if row and row[1] == transcript.source.stamp() and row[2] >= must_be_settled and row[3] >= depth:
+                transcript.is_indexed, transcript.depth, transcript.may_have_faults = True, row[3], bool(row[4])
+                transcript.known_facts = transcript.known_facts or row[5]
+            else:
+                transcript.is_indexed = False
+                stale.append(transcript)
+        return stale
 
     def _scan(self, transcript: Transcript) -> Facts:
         facts = Facts()

@@ -50,8 +50,12 @@ def searchable(text: str) -> str:
     """`text` such that SQLite's ASCII tokenizer finds its words, and the parts of its camelCase names."""
     if not text.isascii():
         text = _NON_ASCII.sub(lambda run: _plain(run[0]), text)
-    humped = [word for word in set(_WORD.findall(text)) if _HUMP.search(word)] if _HUMP.search(text) else ()
-    return " ".join([text, *(_HUMP.sub(r" \g<0>", word) for word in humped if len(word) < 60)])
+    parted, humps = _HUMP.subn(_with_space, text)
+    return " ".join([text, *set(parted.split()).difference(text.split())]) if humps else text
+
+
+def _with_space(hump: re.Match[str]) -> str:
+    return " " + hump[0]
 
 
 def words_of(text: str) -> list[str]:

@@ -2,36 +2,48 @@
 
 import heapq
 import math
-from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
 
 from turnvault.catalog import words
-from turnvault.catalog.index import Index
+from turnvault.catalog.index import TALK, Index, SegmentRow
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
 
 MAX_TERMS = 24
-_MAX_CANDIDATES = 20_000
+_MAX_CANDIDATES = 10_000
 _FINALISTS = 200
 _NEAR_SHARE = 0.5
 _NEAR_REACH = 10  # the distance, in passages, at which that share has halved
 _unpack_ids = msgspec.json.Decoder(list[int]).decode
+
+Term = tuple[float, list[int]]  # its rarity, and the passages that hold it, in order
 
 
 class Ranked(Struct):
     transcript: Transcript
     offset: int
     turn: int
+    score: float
 
 
 class Ranking(Struct):
     best_first: list[Ranked]
     rarity: dict[str, float]
+
+
+class _Run(Struct, gc=False):
+    """The passages of one segment, which have consecutive ids."""
+
+    first: int
+    end: int
+    order: int  # among the segments in scope, so that ties do not depend on the order of indexing
+    segment: int
+    transcript: Transcript
 
 
 def rank(
@@ -41,39 +53,39 @@ def rank(
     window: tuple[float, float] | None,
     wanted: int,
 ) -> Ranking:
-    layout = _Layout(index, files)
-    if layout.unindexed:
+    for attempts_left in (2, 1, 0):  # making room, or another process, may drop what was already indexed
+        with index.transaction():
+            scope = _Passages(index, files)
+            if not scope.unindexed or not attempts_left:
+                return _rank(scope, terms, window, max(_FINALISTS, wanted * 10))
         from turnvault.catalog.parallel import build
 
-        words.prepare(index)
         index.allow_readers_while_writing()
-        for _ in range(2):  # `prepare`, or another process, may have dropped what was there
-            jobs = [(job[0][2] - job[0][1], job) for job in _Layout(index, files).jobs()]
-            build("Indexing words", index, words.add_segments, jobs)
-    with index.transaction():
-        layout = _Layout(index, files) if layout.unindexed or layout.is_outdated() else layout
-        if not layout.weights:
-            return Ranking([], {})
-        holders = {term: found for term in terms if (found := layout.holders(term))}
-        total = len(layout.weights)
-        rarity = {
-            term: math.log(1 + (total - len(found) + 0.5) / (len(found) + 0.5)) for term, found in holders.items()
-        }
-        rarest_first = sorted(holders, key=lambda term: -rarity[term])[:MAX_TERMS]
-        weighted = [(rarity[term], holders[term]) for term in rarest_first]
-        allowed = layout.within(*window) if window else None
-        best = _best_passages(weighted, layout.weights, layout.file_span, allowed, max(_FINALISTS, wanted * 10))
-        return Ranking(layout.describe(best), rarity)
+        words.prepare(index)
+        build("Indexing words", index, words.add_segments, [(job[0][2] - job[0][1], job) for job in scope.jobs()])
+    raise AssertionError
 
 
-def _best_passages(
-    terms: list[tuple[float, list[int]]],
-    weights: bytearray,
-    file_span: Callable[[int], tuple[int, int]],
-    allowed: set[int] | None,
-    count: int,
-) -> list[int]:
-    """A passage earns each word that it holds, and a share of those that stand near it."""
+def _rank(scope: "_Passages", terms: list[str], window: tuple[float, float] | None, count: int) -> Ranking:
+    holders = {term: found for term in terms if scope.count and (found := scope.holders(term))}
+    rarity = {
+        term: math.log(1 + (scope.count - len(found) + 0.5) / (len(found) + 0.5)) for term, found in holders.items()
+    }
+    rarest_first = [(rarity[term], holders[term]) for term in sorted(holders, key=lambda term: -rarity[term])][
+        :MAX_TERMS
+    ]
+    scores = _own_scores(rarest_first, scope.within(*window) if window else None)
+    weighted = {passage: score * scope.weights[passage] for passage, score in scores.items()}
+    floor = min(heapq.nlargest(count, weighted.values()), default=0)
+    good = [(-score, scope.run_of(passage).order, passage) for passage, score in weighted.items() if score >= floor]
+    ranked = sorted(
+        (negated - scope.weights[passage] * _near_score(rarest_first, passage, scope.run_of(passage)), order, passage)
+        for negated, order, passage in heapq.nsmallest(count, good)
+    )
+    return Ranking(scope.describe([(passage, -negated) for negated, _, passage in ranked]), rarity)
+
+
+def _own_scores(terms: list[Term], allowed: set[int] | None) -> dict[int, float]:
     scores: defaultdict[int, float] = defaultdict(float)
     for rarity, holders in terms:
         chosen: Iterable[int] = holders if allowed is None else allowed.intersection(holders)
@@ -81,45 +93,43 @@ def _best_passages(
             chosen = scores.keys() & chosen
         for passage in chosen:
             scores[passage] += rarity
-    finalists = heapq.nlargest(count, ((score * weights[passage], -passage) for passage, score in scores.items()))
-    ranked = []
-    for score, negated in finalists:
-        passage, (first, end) = -negated, file_span(-negated)
-        for rarity, holders in terms:
-            at = bisect_right(holders, passage)
-            before = holders[at - 1] if at and holders[at - 1] >= first else -math.inf
-            after = holders[at] if at < len(holders) and holders[at] < end else math.inf
-            if distance := min(passage - before, after - passage):
-                score += rarity * weights[passage] * _NEAR_SHARE / (1 + distance / _NEAR_REACH)
-        ranked.append((-score, passage))
-    return [passage for _, passage in sorted(ranked)]
+    return scores
 
 
-class _Layout:
-    """Numbers the passages in scope by file and position, so that results do not depend on the order of indexing."""
+def _near_score(terms: list[Term], passage: int, run: _Run) -> float:
+    """A question's words are often spread over a few turns, so those that stand nearby count too."""
+    score = 0.0
+    for rarity, holders in terms:
+        at = bisect_right(holders, passage)
+        before = holders[at - 1] if at and holders[at - 1] >= run.first else -math.inf
+        after = holders[at] if at < len(holders) and holders[at] < run.end else math.inf
+        if distance := min(passage - before, after - passage):
+            score += rarity * _NEAR_SHARE / (1 + distance / _NEAR_REACH)
+    return score
+
+
+class _Passages:
+    """The passages of the files in scope."""
 
     def __init__(self, index: Index, files: list[tuple[Session, Transcript]]) -> None:
-        self._index, self._version = index, self._data_version(index)
-        segments = index.segments(file.source.key for _, file in files if file.known_facts is not None)
+        self._index = index
+        segments = index.segments((file.source.key for _, file in files if file.is_indexed), TALK)
         stored = {row[0]: row for row in index.db.execute("SELECT segment, first, weights FROM passages")}
-        self.unindexed = []
-        self.weights = bytearray()
-        self._starts: list[int] = []
-        self._segments: list[tuple[int, Transcript]] = []
-        self._file_starts: list[int] = []
-        self._runs: list[tuple[int, int, int]] = []  # first row id, the one after its last, first number
+        self.unindexed: list[tuple[SegmentRow, Session, Transcript]] = []
+        self.weights = bytearray(int(index.note("passages") or 0) + 1)
+        self._runs: list[_Run] = []
         for session, file in files:
-            self._file_starts.append(len(self.weights))
             for row in segments.get(file.source.key, ()):
                 if (found := stored.get(row[0])) is None:
                     self.unindexed.append((row, session, file))
-                elif found[2]:
-                    self._runs.append((found[1], found[1] + len(found[2]), len(self.weights)))
-                    self._starts.append(len(self.weights))
-                    self._segments.append((row[0], file))
-                    self.weights += found[2]
-        self._file_starts.append(len(self.weights))
-        self._numbers: array[int] | None = None
+                elif weights := found[2]:
+                    self._runs.append(_Run(found[1], end := found[1] + len(weights), len(self._runs), row[0], file))
+                    self.weights[found[1] : end] = weights
+        self._runs.sort(key=lambda run: run.first)
+        self._firsts = [run.first for run in self._runs]
+        ends = {run.end for run in self._runs}
+        self._spans = list(zip(sorted(set(self._firsts) - ends), sorted(ends.difference(self._firsts)), strict=True))
+        self.count = sum(end - first for first, end in self._spans)
 
     def jobs(self) -> list[words.Job]:
         return [
@@ -127,45 +137,33 @@ class _Layout:
             for row, session, file in self.unindexed
         ]
 
-    def is_outdated(self) -> bool:
-        return self._data_version(self._index) != self._version
-
     def holders(self, term: str) -> list[int]:
-        """The passages that hold a word, in order."""
-        if self._numbers is None:
-            self._numbers = array("i", [-1]) * (int(self._index.note("passages") or 0) + 1)
-            counting = array("i", range(len(self.weights)))
-            for first, end, number in self._runs:
-                self._numbers[first:end] = counting[number : number + end - first]
-        query = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ?"
-        rows = _unpack_ids(self._index.db.execute(query, (f'"{term}"',)).fetchone()[0])
-        found = sorted(map(self._numbers.__getitem__, rows))
-        return found[bisect_right(found, -1) :]
+        query = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ?"
+        bounds = self._spans[0][0], self._spans[-1][1]
+        everywhere = _unpack_ids(self._index.db.execute(query, (f'"{term}"', *bounds)).fetchone()[0])
+        found: list[int] = []
+        for first, end in self._spans:
+            found += everywhere[bisect_left(everywhere, first) : bisect_left(everywhere, end)]
+        return found
 
-    def file_span(self, passage: int) -> tuple[int, int]:
-        at = bisect_right(self._file_starts, passage)
-        return self._file_starts[at - 1], self._file_starts[at]
+    def run_of(self, passage: int) -> _Run:
+        return self._runs[bisect_right(self._firsts, passage) - 1]
 
     def within(self, start: float, end: float) -> set[int]:
-        starts = {segment: number for (segment, _), number in zip(self._segments, self._starts, strict=True)}
+        firsts = {run.segment: run.first for run in self._runs}
         low, high = max(start * 1000, words.NO_TIME + 1), end * 1000
         return {
-            number
-            for segment, spots in self._index.of_segments("passage_spots", "spots", starts)
-            for number, moment in enumerate(memoryview(spots).cast("q")[2::3], starts[segment])
+            passage
+            for segment, spots in self._index.of_segments("passage_spots", "spots", firsts)
+            for passage, moment in enumerate(memoryview(spots).cast("q")[2::3], firsts[segment])
             if low <= moment <= high
         }
 
-    def describe(self, chosen: list[int]) -> list[Ranked]:
-        places = [bisect_right(self._starts, passage) - 1 for passage in chosen]
-        spots = dict(self._index.of_segments("passage_spots", "spots", {self._segments[at][0] for at in places}))
+    def describe(self, chosen: list[tuple[int, float]]) -> list[Ranked]:
+        runs = [self.run_of(passage) for passage, _ in chosen]
+        spots = dict(self._index.of_segments("passage_spots", "spots", {run.segment for run in runs}))
         ranked = []
-        for passage, at in zip(chosen, places, strict=True):
-            segment, file = self._segments[at]
-            offset, turn = memoryview(spots[segment]).cast("q")[3 * (passage - self._starts[at]) :][:2]
-            ranked.append(Ranked(file, offset, turn))
+        for (passage, score), run in zip(chosen, runs, strict=True):
+            offset, turn = memoryview(spots[run.segment]).cast("q")[3 * (passage - run.first) :][:2]
+            ranked.append(Ranked(run.transcript, offset, turn, score))
         return ranked
-
-    @staticmethod
-    def _data_version(index: Index) -> int:
-        return int(index.db.execute("PRAGMA data_version").fetchone()[0])

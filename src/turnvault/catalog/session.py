@@ -67,24 +67,30 @@ class Session:
             source = HistorySource(source, self.places, shelved.ledger)
         return Transcript(self.library, source, self.project, self.id)
 
-    @cached_property
-    def sidecars(self) -> dict[str, Source]:
-        """The files of its folder, by their path in it. The archive supplies those that the disk has lost."""
-        on_disk = files_under(self.stem, self.library.warn) if self.has_folder else ()
-        found: dict[str, Source] = {name: DiskSource(path) for name, path in on_disk}
+    def sidecars(self, folder: str = "", suffixes: str | tuple[str, ...] = "") -> dict[str, Source]:
+        """The files under its folder, or one in it, by path. The archive supplies those that the disk has lost."""
+        prefix = folder and folder + "/"
+        on_disk = files_under(self.stem + os.sep + folder if folder else self.stem, self.library.warn, prefix=prefix)
+        found: dict[str, Source] = {
+            name: DiskSource(path) for name, path in (on_disk if self.has_folder else ()) if name.endswith(suffixes)
+        }
         for name, saved in self.shelved.sidecars().items() if self.shelved else ():
-            if name not in found:
+            if name not in found and name.startswith(prefix) and name.endswith(suffixes):
                 found[name] = self._stored(os.path.join(self.stem, *name.split("/")), saved)
         return found
 
     @cached_property
     def agents(self) -> list[Transcript]:
         """In code-point order of file name."""
-        files = [(f"{flat.id}.jsonl", flat.main.source) for flat in self.flat_agents]
-        files += [(name.rpartition("/")[2], source) for name, source in self._sidecars_in("subagents/")]
+        if not (self.has_folder or self.flat_agents or self.shelved):
+            return []
+        files = [(f"{flat.id}.jsonl", "", flat.main.source) for flat in self.flat_agents]
+        files += [
+            (path.rpartition("/")[2], path, source) for path, source in self.sidecars("subagents", ".jsonl").items()
+        ]
         return [
             Transcript(self.library, source, self.project, self.id, agent)
-            for name, source in sorted(files, key=lambda file: (file[0], file[1].name))
+            for name, _, source in sorted(files, key=lambda file: file[:2])
             if (agent := naming.agent_id(name))
         ]
 
@@ -97,24 +103,23 @@ class Session:
         """Tool outputs too large for the transcript, by file name."""
         return {
             name.rpartition("/")[2]: Transcript(self.library, source, self.project, self.id)
-            for name, source in sorted(self._sidecars_in("tool-results/"), key=lambda file: file[0])
-            if name.endswith(naming.SPILLED_SUFFIXES)
+            for name, source in sorted(self.sidecars("tool-results", naming.SPILLED_SUFFIXES).items())
         }
 
-    def agent_details(self, agent: Transcript) -> Json:
-        wanted = f"/agent-{agent.agent_id}.meta.json"
-        for name, source in self._sidecars_in("subagents/"):
-            if name.endswith(wanted):
-                return settings.parse_object(Transcript(self.library, source, self.project, self.id).content())
-        return {}
+    @cached_property
+    def agent_details(self) -> dict[str, Json]:
+        """What the client noted of each subagent, by its id."""
+        return {
+            path.rpartition("/agent-")[2].removesuffix(".meta.json"): settings.parse_object(
+                Transcript(self.library, source, self.project, self.id).content()
+            )
+            for path, source in self.sidecars("subagents", ".meta.json").items()
+        }
 
     def full_output(self, result_text: str) -> str:
         """A result's whole text, if the transcript holds only its preview and the spilled file is still to be had."""
         spilled = self.spilled.get(naming.spilled_name(result_text) or "")
         return (spilled and spilled.content().decode("utf-8", "replace")) or result_text
-
-    def _sidecars_in(self, prefix: str) -> list[tuple[str, Source]]:
-        return [(name, source) for name, source in self.sidecars.items() if name.startswith(prefix)]
 
     def _stored(self, path: str, saved: "Saved") -> Source:
         return StoredSource(f"{self.machine}:{path}" if self.machine else path, self.places, saved)

@@ -55,9 +55,12 @@ class Source:
     def open(self) -> IO[bytes]:
         return io.BytesIO()
 
-    def stamp(self) -> str | None:
-        """Equal stamps mean equal content. None means that it changed too recently to tell."""
+    def stamp(self) -> str:
+        """Equal stamps mean equal content, provided that the file was settled when the first was taken."""
         return ""
+
+    def is_settled(self) -> bool:
+        return True
 
     def size(self) -> int:
         return 0
@@ -77,28 +80,31 @@ class Source:
 
 class DiskSource(Source):
     on_disk = True
-    _seen: tuple[os.stat_result, bool] | None = None
+    _seen: os.stat_result | None = None
+    _seen_at = 0
 
     def open(self) -> IO[bytes]:
         return open(self.name, "rb", 64 * 1024)
 
-    def stamp(self) -> str | None:
-        status, settled = self._status()
-        return stamp_of(status) if settled else None
+    def stamp(self) -> str:
+        return stamp_of(self._status())
+
+    def is_settled(self) -> bool:
+        return is_settled(self._status(), self._seen_at)
 
     def size(self) -> int:
-        return self._status()[0].st_size
+        return self._status().st_size
 
     def mtime(self) -> float:
-        return self._status()[0].st_mtime
+        return self._status().st_mtime
 
-    def _status(self) -> tuple[os.stat_result, bool]:
+    def _status(self) -> os.stat_result:
         if self._seen is None:
+            self._seen_at = time.time_ns()
             try:
-                status = os.stat(self.name)
-                self._seen = status, is_settled(status, time.time_ns())
+                self._seen = os.stat(self.name)
             except OSError:  # gone since it was listed; opening it will say so
-                self._seen = os.stat_result((0,) * 10), False
+                self._seen = os.stat_result((0,) * 10, dict.fromkeys(("st_mtime", "st_mtime_ns", "st_ctime_ns"), 0))
         return self._seen
 
 
@@ -132,9 +138,11 @@ class HistorySource(Source):
     def current(self) -> Source:
         return self._current
 
-    def stamp(self) -> str | None:
-        own = self._current.stamp()
-        return None if own is None else f"{own} {key_of(repr(self._recorded))}"
+    def stamp(self) -> str:
+        return f"{self._current.stamp()} {key_of(repr(self._recorded))}"
+
+    def is_settled(self) -> bool:
+        return self._current.is_settled()
 
     def size(self) -> int:
         return self._current.size()

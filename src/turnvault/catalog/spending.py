@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from turnvault.catalog.index import Index
+from turnvault.catalog.index import EVERYTHING, Index
 from turnvault.catalog.library import Library, Transcript
 from turnvault.transcript.usage import Response, Spend, is_billed, merged, response_in
 
@@ -26,8 +26,8 @@ def charges(library: Library, transcripts: list[Transcript], may_bundle: Callabl
 
     Where no response of a segment is shared, and `may_bundle` agrees, the index's ready sums stand in for them.
     """
-    library.load(transcripts)
-    keys = [transcript.source.key for transcript in transcripts if transcript.known_facts is not None]
+    library.load(transcripts, EVERYTHING)
+    keys = [transcript.source.key for transcript in transcripts if transcript.is_indexed]
     sums = library.ask(lambda index: _stored_sums(index, keys)) or {}
     read_now = {each.source.key: responses_of(each) for each in transcripts if each.source.key not in sums}
     shared = _shared_keys(sums, read_now)
@@ -58,7 +58,7 @@ _Sums = list[tuple[int, bytes, list[Spend] | None]]  # a segment's id, its respo
 
 def _stored_sums(index: Index, keys: list[int]) -> dict[int, _Sums]:
     with index.transaction():
-        segments = index.segments(keys)
+        segments = index.segments(keys, EVERYTHING)
         rows = index.of_segments("spends", "keys, bundles", (row[0] for rows in segments.values() for row in rows))
         stored = {segment: (segment, packed, _unpack_bundles(bundles)) for segment, packed, bundles in rows}
     return {key: [stored[row[0]] for row in rows] for key, rows in segments.items()}

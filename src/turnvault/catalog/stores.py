@@ -56,21 +56,22 @@ def fold(text: str) -> bytes:
     return text.lower().replace("ς", "σ").encode("utf-8", "replace")
 
 
-def items_of(record: Record) -> Iterator[tuple[Store, bytes]]:
+def items_of(record: Record, with_tools: bool) -> list[tuple[Store, bytes]]:
+    items: list[tuple[Store, bytes]] = []
     has_calls = False
     for block in record.entry.blocks:
         if block.type == "tool_result":
-            yield "outputs", fold(block.result_text)
-            yield "result_ids", (block.tool_use_id or "").encode()
+            if with_tools:
+                items += ("outputs", fold(block.result_text)), ("result_ids", (block.tool_use_id or "").encode())
         elif block.type == "tool_use":
-            has_calls = True
-        elif (prose := block.prose) is not None:
-            yield "talk", fold(prose)
-    if has_calls:
-        for call in calls_in(record):
-            yield "inputs", fold(f"{call.name}\0{call.canonical_input()}")
-            if path := call.path:
-                yield "paths", path.encode()
+            has_calls = with_tools
+        elif prose := block.prose:
+            items.append(("talk", fold(prose)))
+    for call in calls_in(record) if has_calls else ():
+        items.append(("inputs", fold(f"{call.name}\0{call.canonical_input()}")))
+        if path := call.path:
+            items.append(("paths", path.encode()))
+    return items
 
 
 def _spots_of(needle: bytes, text: bytes, packed: bytes) -> Iterator[Spot]:

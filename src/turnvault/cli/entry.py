@@ -13,6 +13,7 @@ def run() -> None:
         code = client_calls.run(words[0], words[1:])
     else:
         gc.disable()  # collecting while importing costs a tenth of a quick query
+        _import_msgspec_lightly()
         from turnvault.cli.main import main
 
         code = main(words)
@@ -22,3 +23,11 @@ def run() -> None:
     except (OSError, AttributeError):
         pass
     os._exit(code)  # everything is closed by now, and tearing down the interpreter is another tenth
+
+
+def _import_msgspec_lightly() -> None:
+    """msgspec takes typing_extensions if it is installed, at 15 ms, and on Python 3.11+ does as well without."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        __import__("msgspec")
+        del sys.modules["typing_extensions"]

@@ -5,7 +5,7 @@ from typing import Annotated, Unpack
 
 from msgspec import Struct
 
-from turnvault.catalog.index import delete_index
+from turnvault.catalog.index import EVERYTHING, delete_index
 from turnvault.catalog.prices import Prices
 from turnvault.catalog.spending import charges
 from turnvault.commands.answer import Answer, answer
@@ -38,11 +38,11 @@ def index(
         if rebuild and not dry_run:
             delete_index(library.path)
         sessions = catalog.sessions_in(catalog.projects)
-        files = catalog.load_all(sessions, spilled=True)
+        files = catalog.load_all(sessions, EVERYTHING, spilled=True)
         if not dry_run:
             catalog.drop_deleted_from_index(catalog.projects)
             prices = Prices(library)
-            for _, spend, _ in charges(library, catalog.load_all(sessions), prices.has_one_tier):
+            for _, spend, _ in charges(library, catalog.load_all(sessions, EVERYTHING), prices.has_one_tier):
                 prices.rates(spend.model)
         library.close()
         size = os.path.getsize(library.path) if os.path.isfile(library.path) else 0

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from turnvault.catalog import passages
 from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.index import EVERYTHING
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.ranking import Ranked, Ranking, rank
 from turnvault.catalog.session import Session, State
@@ -62,7 +63,7 @@ def recall(
         _, sessions, agent_id = sessions_of(catalog, options, session)
         if not catalog.library.uses_index:
             catalog.library.use_private_index()
-        catalog.load_all(sessions)
+        catalog.load_all(sessions, EVERYTHING)
         files = [
             (each, file)
             for each in sorted(sessions, key=originals_first)
@@ -82,8 +83,7 @@ def _ranking(
 ) -> Ranking:
     span = None if window.is_open else (window.start, window.end)
     for _, file in files:
-        if file.known_facts is None:
-            _ = file.facts  # warns if it cannot be read
+        _ = file.skipped_lines
     for _ in range(2):
         if ranking := catalog.library.ask(lambda index: rank(index, files, terms, span, wanted)):
             return ranking

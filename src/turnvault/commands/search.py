@@ -114,7 +114,7 @@ def search(
         meta.included_projects = scope.included
         if options.get("all_projects"):
             meta.describe(scope)
-        return answer(catalog, shown, meta, sum(file.facts.skipped_lines for _, each in files for file in each))
+        return answer(catalog, shown, meta, sum(file.skipped_lines for _, each in files for file in each))
 
 
 def _counters(substrings: list[str], expressions: list[str]) -> dict[str, list[Pattern]]:

@@ -132,7 +132,7 @@ def subagent_rows(session: Session) -> list[SubagentRow]:
     session.library.load(session.agents)
     rows = []
     for agent in sorted(session.agents, key=lambda each: name_order(each.agent_id or "")):
-        details, facts = session.agent_details(agent), agent.facts
+        details, facts = session.agent_details.get(agent.agent_id or "", {}), agent.facts
         described = string_at(details, "agentType"), string_at(details, "description")
         rows.append(SubagentRow(agent.agent_id or "", *described, facts.lines, facts.timestamp, facts.turns))
     return sorted(rows, key=lambda row: row.timestamp or "", reverse=True)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Unpack
 
 from msgspec import UNSET, Struct, UnsetType
 
+from turnvault.catalog.index import EVERYTHING
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.prices import Prices
 from turnvault.catalog.spending import charges
@@ -62,7 +63,7 @@ def usage(
     options["all_projects"] = options.get("all_projects") or not options.get("project")
     with open_catalog(options) as catalog:
         _, sessions, agent_id = sessions_of(catalog, options, session)
-        catalog.load_all(sessions)
+        catalog.load_all(sessions, EVERYTHING)
         sessions.sort(key=originals_first)
         files = [file for each in sessions for file in each.transcripts if agent_id in (None, file.agent_id)]
         prices, key_of, whole, is_timed = Prices(catalog.library), _key_maker(by, zone), Bill(), not window.is_open

@@ -8,7 +8,7 @@ from turnvault.transcript import reader
 from turnvault.transcript.entry import SYNTHETIC_MODEL, Entry
 from turnvault.transcript.reader import Line, Record
 from turnvault.transcript.text import cut, one_line
-from turnvault.transcript.usage import context_size
+from turnvault.transcript.usage import MAX_TOKENS, context_size
 
 SNIPPET_CHARS = 400
 TITLE_CHARS = 120
@@ -104,26 +104,31 @@ class Facts(Struct, array_like=True, gc=False):
         entry = record.entry
         self.entries += 1
         if stamp := entry.timestamp:
-            self.started_at = self.started_at or stamp
             self.ended_at = stamp
-            if stamp > (self.last_active or ""):
+            if self.last_active is None:
+                self.started_at = self.last_active = stamp
+            elif stamp > self.last_active:
                 self.last_active = stamp
         if entry.slug and entry.slug not in self.slugs:
             self.slugs.append(entry.slug)
         if entry.session_id:
             self._add_metadata(entry, entry.session_id)
-        self.cwd = entry.relocated_cwd or self.cwd or entry.cwd
-        self.permission_mode = entry.permission_mode or self.permission_mode
-        if entry.is_turn:
+        if entry.relocated_cwd or not self.cwd:
+            self.cwd = entry.relocated_cwd or entry.cwd
+        if entry.permission_mode:
+            self.permission_mode = entry.permission_mode
+        if record.n > self.turns:
             self._add_turn(record)
         elif entry.type == "custom-title":
             self.custom_title = entry.custom_title
         elif entry.type == "ai-title":
             self.ai_title = entry.ai_title
-        elif entry.is_boundary:
+        elif entry.subtype and entry.is_boundary:
             details = entry.compact_metadata
             trigger, tokens = (details.trigger, details.pre_tokens) if details else (None, None)
-            self.compactions.append(Compaction(record.n, record.offset, stamp, trigger, tokens))
+            self.compactions.append(
+                Compaction(record.n, record.offset, stamp, trigger, tokens and abs(tokens) % MAX_TOKENS)
+            )
 
     def _add_metadata(self, entry: Entry, session_id: str) -> None:
         if self.branch is None:

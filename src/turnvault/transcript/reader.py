@@ -130,7 +130,7 @@ def is_blank(data: bytes) -> bool:
 
 
 def _too_deep(data: bytes) -> bool:
-    if data.count(b"{") + data.count(b"[") <= MAX_DEPTH:
+    if len(data) - len(data.replace(b"{", b"").replace(b"[", b"")) <= MAX_DEPTH:  # faster than `count`
         return False
     outside_strings = b"".join(data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
     depths = accumulate(map(_STEP.__getitem__, outside_strings.translate(None, _NOT_BRACKETS)))

@@ -10,7 +10,7 @@ from turnvault.transcript.reader import Record
 from turnvault.transcript.text import instant
 
 QUARTER_HOUR = 900  # every time zone's midnight falls on one
-_MAX_TOKENS = 2**48  # keeps sums of corrupt counts within 64 bits
+MAX_TOKENS = 2**48  # keeps sums of corrupt counts within 64 bits
 
 
 class Spend(Struct, array_like=True, gc=False):
@@ -47,7 +47,9 @@ class Response(Struct, array_like=True, gc=False):
 
 
 def context_size(usage: Usage) -> int:
-    return (usage.input_tokens or 0) + (usage.cache_read_input_tokens or 0) + sum(_cache_writes(usage))
+    written = usage.cache_creation_input_tokens or sum(_cache_writes(usage))
+    size = (usage.input_tokens or 0) + (usage.cache_read_input_tokens or 0) + written
+    return size if 0 < size < MAX_TOKENS else 0
 
 
 def response_in(record: Record) -> Response | None:
@@ -112,7 +114,7 @@ def is_billed(spend: Spend) -> bool:
 
 def _spend(model: str, time: float | None, usage: Usage) -> Spend:
     counts = (usage.input_tokens, usage.output_tokens, usage.cache_read_input_tokens, *_cache_writes(usage))
-    fresh, output, read, short, long = (count if count and 0 < count < _MAX_TOKENS else 0 for count in counts)
+    fresh, output, read, short, long = (count if count and 0 < count < MAX_TOKENS else 0 for count in counts)
     return Spend(model, time, fresh, output, read, short, long, fresh + read + short + long)
 
 

@@ -54,6 +54,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     before: Version
     after: Version
     in_place: bool = False
+    is_seen: bool = False  # whether it changed what the model is sent
 
 
 class Ledger(Struct, frozen=True, omit_defaults=True):

@@ -25,7 +25,7 @@ class _GitStoppedError(Exception):
 class Writer:
     def __init__(self, pipe: IO[bytes], objects: Objects) -> None:
         self._pipe, self._objects = pipe, objects
-        self._fresh_trees: dict[str, list[tuple[int, str]]] = {}
+        self._fresh: dict[str, list[tuple[int, str]]] = {}
         self._marks = 0
 
     def store(self, stream: IO[bytes], length: int, previous: Version | None = None) -> tuple[Version, bool]:
@@ -44,7 +44,9 @@ class Writer:
             stream.seek(offset)
         if length <= MAX_BLOB_BYTES:
             data = stream.read(length)
-            return Version(self._blob(data), len(data), xxh3_128(data).hexdigest()), extends
+            blob = self._blob(data)
+            self._fresh[blob] = [(0, blob)]
+            return Version(blob, len(data), xxh3_128(data).hexdigest()), extends
         for data in cut_chunks(stream, length - offset):
             hasher.update(data)
             chunks.append((offset, self._blob(data)))
@@ -53,7 +55,7 @@ class Writer:
             return self.store(stream, offset, previous)
         listing = b"".join(b"100644 %012d\0%b" % (start, bytes.fromhex(blob)) for start, blob in chunks)
         tree = _object_id(b"tree", listing)
-        self._fresh_trees[tree] = chunks
+        self._fresh[tree] = chunks
         return Version(tree, offset, hasher.hexdigest()), extends
 
     def commit(
@@ -80,6 +82,9 @@ class Writer:
         if old.removed != new.removed:
             self._inline(f"{OWN_FOLDER}/removed.json", _json(new.removed))
         return f":{self._marks}"
+
+    def is_fresh(self, version: Version) -> bool:
+        return version.id in self._fresh
 
     def point(self, ref: str, commit: str) -> None:
         self._send(f"reset {ref}\nfrom {commit}\n\n")
@@ -116,7 +121,7 @@ class Writer:
                 self._send(f"M 100644 {blob} {_quoted(f'{path}/{offset:012d}' if now.is_chunked else path)}\n")
 
     def _chunks(self, version: Version) -> list[tuple[int, str]]:
-        return self._fresh_trees.get(version.id) or self._objects.chunks(version)
+        return self._fresh.get(version.id) or self._objects.chunks(version)
 
     def _blob(self, data: bytes) -> str:
         self._send("blob\n")

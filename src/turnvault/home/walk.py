@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 Warn = Callable[[str], None]
 
 
-def children(folder: str, warn: Warn) -> tuple[list[str], list[str]]:
+def children(folder: str, warn: Warn, fail: Warn | None = None) -> tuple[list[str], list[str]]:
     """The names of the regular files, and of the folders, directly in `folder`. Symlinks are followed."""
     files: list[str] = []
     folders: list[str] = []
@@ -26,15 +26,15 @@ def children(folder: str, warn: Warn) -> tuple[list[str], list[str]]:
     except (FileNotFoundError, NotADirectoryError):
         pass
     except OSError as error:
-        warn(f"{folder}: {error.strerror}")
+        (fail or warn)(f"{folder}: {error.strerror}")
     return files, folders
 
 
 def files_under(
-    folder: str, warn: Warn, skip: Callable[[str], bool] | None = None, prefix: str = ""
+    folder: str, warn: Warn, skip: Callable[[str], bool] | None = None, prefix: str = "", fail: Warn | None = None
 ) -> Iterator[tuple[str, str]]:
     """The `/`-separated relative name and the path of each regular file at any depth."""
-    files, folders = children(folder, warn)
+    files, folders = children(folder, warn, fail)
     for name in files:
         if not (skip and skip(prefix + name)):
             yield prefix + name, folder + os.sep + name
@@ -45,7 +45,7 @@ def files_under(
         if _leads_back(path):
             warn(f"{path}: a symlink loop, so it was passed over")
         else:
-            yield from files_under(path, warn, skip, f"{prefix}{name}/")
+            yield from files_under(path, warn, skip, f"{prefix}{name}/", fail)
 
 
 def _leads_back(path: str) -> bool:

@@ -1,0 +1,75 @@
+"""What is stored, and in which of a backup's two commits."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from typing import Literal
+
+Group = Literal["noise", "user"]
+
+_NOISE = (
+    "projects",
+    "file-history",
+    "tasks",
+    "todos",
+    "teams",
+    "jobs",
+    "session-states",
+    "history.jsonl",
+    "usage-data",
+)
+# At the top of the client's folder: caches, and state that holds tokens or the environment.
+_TOP_LEVEL = (
+    *("backups", "cache", "*-cache", "*-cache.json", "chrome", "daemon", "debug", "downloads", "ide", "local", "logs"),
+    *("session-env", "sessions", "shell-snapshots", "statsig", "telemetry", "tmp", ".last-*", ".turnvault"),
+    *(".gitattributes", "plugins/cache", "plugins/marketplaces", "plugins/repos", "plugins/data", "plugins/*-cache*"),
+)
+_ANYWHERE = (
+    *(
+        ".credentials*",
+        "credentials",
+        "*credentials*.json",
+        ".claude.json*",
+        ".config.json",
+        ".env",
+        ".env.*",
+        ".netrc",
+    ),
+    *(".ssh", "*.key", "*.pem", "*.p12", "*.pfx", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
+    *("*.bak", "*.turnvault-tmp", "*.turnvault-old", "*.sock", "*.lock", ".DS_Store"),
+    *(".git", ".venv", ".cache", "node_modules", "__pycache__"),
+)
+
+
+def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, globs)) or "(?!)", re.IGNORECASE)
+
+
+is_secret_or_junk = _any_of(_ANYWHERE).match
+
+
+class Policy:
+    def __init__(self, exclude: list[str]) -> None:
+        globs = [glob.replace("\\", "/").strip("/") for glob in exclude]
+        self._by_name = _any_of(glob for glob in globs if "/" not in glob).match
+        self._by_path = _any_of(glob for glob in globs if "/" in glob).match
+        self._top_level = _any_of(_TOP_LEVEL).match
+        self._has_own_rules = bool(globs)
+
+    def skips(self, relative: str) -> bool:
+        """For a file or folder whose parents were let through."""
+        folder, _, name = relative.rpartition("/")
+        if self._has_own_rules and (self._by_name(name) or self._by_path(relative)):
+            return True
+        if folder.startswith("projects") and name.endswith((".jsonl", ".meta.json")):
+            return False
+        return bool(is_secret_or_junk(name) or (folder in ("", "plugins") and self._top_level(relative)))
+
+    def allows(self, relative: str) -> bool:
+        parts = relative.split("/")
+        return not any(self.skips("/".join(parts[: depth + 1])) for depth in range(len(parts)))
+
+
+def group_of(relative: str) -> Group:
+    """Anything unknown counts as the user's own, which errs on the side of keeping it."""
+    return "noise" if relative.partition("/")[0] in _NOISE else "user"

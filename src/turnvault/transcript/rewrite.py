@@ -1,0 +1,63 @@
+"""Re-encoding one entry. Keys that a change does not name keep their bytes and their order."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from turnvault.transcript.entry import THINKING, Json
+from turnvault.transcript.reader import Record, decode_whole
+
+_split_keys = msgspec.json.Decoder(dict[str, Raw]).decode
+
+
+class Change(Struct, gc=False):
+    """What to do to one entry. An empty change only mends its encoding."""
+
+    blocks: dict[int, list[Json]] = {}  # by index: what stands in each one's place
+    keys: Json = {}
+    drop_keys: tuple[str, ...] = ()
+    usage: Json | None = None
+    delete: bool = False
+    then: list[Json] = []  # new entries that follow it
+
+
+def content_blocks(entry: Json) -> list[Any]:
+    """A decoded turn's content, as a list."""
+    message = entry.get("message")
+    content = message.get("content") if isinstance(message, dict) else None
+    return (
+        [{"type": "text", "text": content}]
+        if isinstance(content, str)
+        else content
+        if isinstance(content, list)
+        else []
+    )
+
+
+def rewritten(raw: bytes, change: Change) -> bytes:
+    """Without a line ending."""
+    is_shallow = bool(change.keys or change.drop_keys) and not change.blocks and change.usage is None
+    try:
+        entry: Json = _split_keys(raw) if is_shallow else decode_whole(raw)
+    except ValueError:
+        entry = decode_whole(raw)
+    if change.blocks:
+        blocks = enumerate(content_blocks(entry))
+        entry["message"]["content"] = [new for index, old in blocks for new in change.blocks.get(index, [old])]
+    if change.usage is not None:
+        entry["message"]["usage"] = change.usage
+    for key in change.drop_keys:
+        entry.pop(key, None)
+    return msgspec.json.encode(entry | change.keys)
+
+
+def spliced(line: bytes, line_offset: int, record: Record, new: bytes, pad: bool) -> bytes:
+    """`line` with the record replaced. With `pad`, spaces keep its length, unless the new one is longer."""
+    start, length = record.offset - line_offset, len(record.raw.rstrip(b"\r\n"))
+    return line[:start] + (new.ljust(length) if pad else new) + line[start + length :]
+
+
+def thinking_indexes(record: Record) -> list[int]:
+    blocks = record.entry.blocks if record.entry.type == "assistant" else ()
+    return [index for index, block in enumerate(blocks) if block.type in THINKING]

@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+from builders import Home
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test gets a scratch home, so none can reach the real ~/.claude or the real archive."""
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE", "ANTHROPIC", "XDG_", "GIT_")) or name in ("TURNVAULT_HOME", "TURNVAULT_FORMAT"):
+            monkeypatch.delenv(name)
+    scratch = Home(tmp_path / "home")
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(scratch.root))
+    monkeypatch.setenv("LOCALAPPDATA", str(scratch.root / "AppData" / "Local"))
+    monkeypatch.setenv("TURNVAULT_DEBUG", "1")
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+    return scratch
+
+
+@pytest.fixture
+def shared():
+    """The folder of public transcripts and recordings, which is not part of the repository."""
+    if not os.environ.get("TURNVAULT_TEST_DATA"):
+        pytest.skip("TURNVAULT_TEST_DATA is not set")
+    return Path(os.environ["TURNVAULT_TEST_DATA"])

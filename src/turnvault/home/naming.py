@@ -76,3 +76,8 @@ def session_of(relative: str) -> str | None:
 
 def is_main_transcript(relative: str) -> bool:
     return relative.startswith("projects/") and relative.endswith(".jsonl") and relative.count("/") == 2
+
+
+def destination(path: str) -> str:
+    """Where the client would take itself to be if started in `path`: it resolves symlinks."""
+    return os.path.realpath(absolute(path)) if os.path.exists(absolute(path)) else absolute(path)

@@ -28,7 +28,12 @@ class Places:
         self.archive = os.path.join(self.data, "archive.git")
         self.spool = os.path.join(self.data, "spool")
         self.log = os.path.join(self.data, "hooks.log")
+        self.removal_mark = os.path.join(self.data, "removing")
         self.cache = os.path.join(cache, name, "index")
+
+    @property
+    def has_unfinished_removal(self) -> bool:
+        return os.path.exists(self.removal_mark)
 
     def in_client(self, relative: str) -> str:
         """The file that a `/`-separated path in the client's folder names."""

@@ -1,0 +1,160 @@
+"""Getting the client's folder into the archive."""
+
+import os
+import re
+from typing import Annotated, Literal, Unpack
+
+from msgspec import Struct
+
+from turnvault.archive.archive import Archive
+from turnvault.archive.events import is_twin, trailers_for
+from turnvault.archive.snapshot import snapshot
+from turnvault.archive.survey import Stamps, survey
+from turnvault.catalog.catalog import Catalog
+from turnvault.commands.answer import Answer, answer
+from turnvault.commands.declare import command, doc
+from turnvault.commands.keeping import label_for, sole_writer
+from turnvault.commands.options import DryRun, Home, open_catalog
+from turnvault.errors import ArchiveError, InvalidArgsError, NotFoundError
+from turnvault.home import spool
+
+Trigger = Literal["PreCompact", "SessionEnd", "SessionStart", "manual"]
+
+
+class Backup(Struct):
+    archive: str
+    commits: list[str]
+    files: int
+    bytes: int
+    vanished: int
+    dry_run: bool
+
+
+class Setup(Struct):
+    settings: str
+    hooks: dict[str, str]
+    changed: bool
+    backup: Backup | None
+    dry_run: bool
+
+
+class Import(Struct):
+    commits: int
+    versions: int
+    sessions: int
+    skipped: list[str]
+    dry_run: bool
+
+
+@command("backup")
+def backup(
+    *,
+    trigger: Annotated[Trigger, doc("The event to name in the commit subjects.")] = "manual",
+    session_id: Annotated[str | None, doc("The session to name in them.", "UUID")] = None,
+    no_name: Annotated[bool, doc("Leave the session's name out of them.")] = False,
+    dry_run: DryRun = False,
+    **options: Unpack[Home],
+) -> Answer[Backup]:
+    """Commit everything that changed in the client's folder, and create the archive if need be."""
+    if session_id and not re.fullmatch(r"[A-Za-z0-9_-]{1,128}", session_id):
+        raise InvalidArgsError(f"--session-id takes a session's full id, not {session_id!r}.")
+    with open_catalog(options) as catalog:
+        event = spool.new_event(catalog.places, trigger, session_id, "command")
+        return answer(catalog, back_up(catalog, event, no_name, dry_run))
+
+
+@command("setup --dry-run")
+def setup(
+    *,
+    remove: Annotated[bool, doc("Take our hooks out again. The archive stays.")] = False,
+    dry_run: DryRun = False,
+    **options: Unpack[Home],
+) -> Answer[Setup]:
+    """Make the first backup, and add hooks that back up at each session's start, compaction and end."""
+    from turnvault.home import hooks
+    from turnvault.home.settings import read_settings
+
+    with open_catalog(options) as catalog:
+        places = catalog.places
+        hook = None if remove else hooks.hook_command(places.claude_dir if options.get("claude_dir") else None)
+        hooks.changed_settings(places, hook)  # fails on a file that cannot be parsed, before anything is done
+        made = None if remove else back_up(catalog, None, False, dry_run)
+        settings = hooks.changed_settings(places, hook)  # read again: the backup may have taken minutes
+        if settings is not None and not dry_run:
+            hooks.write_settings(places, settings)
+            if made:
+                with sole_writer(catalog) as archive:
+                    snapshot(archive, label_for(catalog, "setup", None), only=["settings.json"])
+        current = hooks.installed(read_settings(places) if settings is None else settings)
+        return answer(catalog, Setup(places.in_client("settings.json"), current, settings is not None, made, dry_run))
+
+
+@command("import-csb ~/.claude")
+def import_csb(
+    repository: Annotated[str, doc("The folder of a claude-session-backup repository.", "REPO")],
+    *,
+    dry_run: DryRun = False,
+    **options: Unpack[Home],
+) -> Answer[Import]:
+    """Bring in a claude-session-backup repository, with every version and the sessions deleted from it."""
+    from turnvault.archive import csb
+
+    folder = os.path.abspath(os.path.expanduser(repository))
+    if not os.path.isdir(folder):
+        raise NotFoundError(f"There is no folder {folder}.")
+    with open_catalog(options) as catalog, sole_writer(catalog, dry_run) as archive:
+        found = csb.import_csb(archive, folder, dry_run=True)
+        if found.commits and not dry_run:
+            if os.path.isdir(catalog.places.claude_dir):  # so that the import knows what is newer here
+                snapshot(archive, label_for(catalog, "manual", None))
+            csb.import_csb(archive, folder, dry_run=False)
+        return answer(catalog, Import(found.commits, found.versions, found.sessions, found.skipped, dry_run))
+
+
+def drain(claude_dir: str | None) -> None:
+    """The hooks' worker: commit each waiting event."""
+    with Catalog(claude_dir) as catalog, sole_writer(catalog) as archive:
+        _drain(catalog, archive)
+
+
+def back_up(catalog: Catalog, event: spool.Event | None, no_name: bool = False, dry_run: bool = False) -> Backup:
+    places = catalog.places
+    if not os.path.isdir(places.claude_dir):
+        raise NotFoundError(f"There is no {places.claude_dir}. If yours is elsewhere, give --claude-dir.")
+    with sole_writer(catalog, dry_run) as archive:
+        if dry_run:
+            found = survey(places, archive.manifest(), Stamps(places))
+            size = sum(seen.status.st_size for seen in found.suspects)
+            return Backup(places.archive, [], len(found.suspects), size, len(found.vanished), True)
+        _drain(catalog, archive)
+        return _commit(catalog, archive, event, no_name)
+
+
+def _drain(catalog: Catalog, archive: Archive) -> None:
+    failure = None
+    for event in spool.waiting(catalog.places):
+        try:
+            if not is_twin(archive, event):
+                _commit(catalog, archive, event, False)
+        except ArchiveError as error:
+            if "failures" not in error.details:
+                raise
+            failure = error  # the event has its commit, but some file is missing from it
+        spool.remove(catalog.places, event)
+    if failure:
+        raise failure
+
+
+def _commit(catalog: Catalog, archive: Archive, event: spool.Event | None, no_name: bool) -> Backup:
+    label = label_for(catalog, event["trigger"] if event else "manual", event["session_id"] if event else None, no_name)
+    if event and label.trigger != "manual":
+        label.trailers = trailers_for(archive, event)
+    made = snapshot(archive, label, always=label.trigger != "manual")
+    for warning in made.warnings:
+        catalog.warn(warning)
+    for relative in made.shrunk:
+        catalog.warn(
+            f"{relative} shrank. The archive keeps its fuller version, and `turnvault restore` brings that back."
+        )
+    commits = archive.git.text("rev-list", "--reverse", f"-{made.commits}", "HEAD").split() if made.commits else []
+    return Backup(catalog.places.archive, commits, made.files, made.bytes, made.vanished, False)

@@ -1,0 +1,117 @@
+"""The only two ways in which a transcript on disk is changed. Neither loses a line that a writer appends meanwhile."""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO
+
+from turnvault.archive.scrub import overwrite
+from turnvault.errors import RefusedError
+from turnvault.home.private import replacing
+from turnvault.home.walk import stamp_of
+
+_OLD_SUFFIX = ".turnvault-old"
+_QUIET_SECONDS = 0.05
+_MAX_QUIET_ROUNDS = 200
+
+
+def replace_closed(path: str, seen: os.stat_result, content: IO[bytes], keep_mtime: bool = True) -> None:
+    """Put `content` in place of a file that nobody is writing, provided that it is still as it was `seen`."""
+    path = os.path.realpath(path)
+    spare = path + _OLD_SUFFIX
+    try:
+        with replacing(path, stat.S_IMODE(seen.st_mode)) as new:
+            content.seek(0)
+            shutil.copyfileobj(content, new)
+            new.flush()
+            length = new.tell()
+            if keep_mtime:
+                os.utime(new.name, ns=(seen.st_atime_ns, seen.st_mtime_ns))
+            os.fsync(new.fileno())
+            if stamp_of(os.stat(path)) != stamp_of(seen):
+                raise RefusedError(f"{path} changed while turnvault was at work, so it was left alone. Is it running?")
+            # A second name keeps the old file, and whatever it still gains, even if we are killed.
+            with suppress(OSError):
+                os.link(path, spare)
+            old = open(path, "rb") if os.name == "posix" else None  # noqa: SIM115 - Windows cannot replace an open file
+        if old:
+            with old:
+                _carry_over(old, seen.st_size, path, length)
+    finally:
+        with suppress(FileNotFoundError):
+            if os.path.samefile(spare, path):
+                os.remove(spare)
+    with suppress(FileNotFoundError):
+        os.remove(spare)
+
+
+def finish_replacing(path: str, old_length: int, new_length: int) -> None:
+    """After a crash in `replace_closed`: carry over what only the old file has."""
+    path = os.path.realpath(path)
+    spare = path + _OLD_SUFFIX
+    if not (os.path.exists(spare) and os.path.exists(path)):
+        return
+    if not os.path.samefile(spare, path):
+        with open(spare, "rb") as old, open(path, "rb") as new:
+            old.seek(old_length)
+            new.seek(new_length)
+            is_carried = old.read() in new.read()
+        if not is_carried:
+            with open(spare, "rb") as old:
+                _carry_over(old, old_length, path, new_length)
+    os.remove(spare)
+
+
+def overwrite_lines(path: str, old: IO[bytes], new: IO[bytes]) -> None:
+    """Turn the file's start from `old` into `new`, of the same length, last line first.
+
+    That order drops thinking before the text that it was signed against changes.
+    """
+    with open(path, "r+b", 0) as file:
+        spans = list(_differences(old, new))
+        overwrite(file, ((at, _read(old, at, length), _read(new, at, length)) for at, length in reversed(spans)))
+        os.fsync(file.fileno())
+
+
+def roll_back_lines(path: str, old: IO[bytes], new: IO[bytes]) -> None:
+    """Undo an `overwrite_lines` that stopped anywhere, even within a line. Bytes that are not ours stay."""
+    with open(path, "r+b", 0) as file:
+        for at, length in list(_differences(old, new)):
+            before, after, now = (_read(each, at, length) for each in (old, new, file))
+            if len(now) == length and all(byte in pair for byte, *pair in zip(now, before, after, strict=True)):
+                overwrite(file, [(at, now, before)])
+        os.fsync(file.fileno())
+
+
+def _differences(old: IO[bytes], new: IO[bytes]) -> Iterator[tuple[int, int]]:
+    old.seek(0)
+    new.seek(0)
+    offset = 0
+    for line in new:
+        if old.read(len(line)) != line:
+            yield offset, len(line)
+        offset += len(line)
+
+
+def _read(stream: IO[bytes], offset: int, length: int) -> bytes:
+    stream.seek(offset)
+    return stream.read(length)
+
+
+def _carry_over(old: IO[bytes], old_length: int, path: str, position: int) -> None:
+    """Move what the old file gained to `position` in the new one, ahead of what was appended there since."""
+    old.seek(old_length)
+    for _ in range(_MAX_QUIET_ROUNDS):
+        time.sleep(_QUIET_SECONDS)
+        if not (gained := old.read()):
+            return
+        with open(path, "ab", 0) as appender, open(path, "r+b", 0) as file:
+            appender.write(gained)
+            later = _read(file, position, appender.tell() - len(gained) - position)
+            file.seek(position)
+            file.write(gained + later)  # the same length, so it cannot race a writer at the end
+            os.fsync(file.fileno())
+        position += len(gained)

@@ -1,0 +1,73 @@
+"""Which archived files belong to a session, and putting one back."""
+
+import os
+import shutil
+from typing import IO, Literal
+
+from turnvault.archive.archive import MACHINES, Archive
+from turnvault.archive.model import Ledger, Manifest, Saved, Version, hash_of, is_safe_path
+from turnvault.archive.shelf import shelve
+from turnvault.archive.snapshot import adds_no_turns
+from turnvault.catalog.session import Session
+from turnvault.errors import ArchiveError, RefusedError
+from turnvault.home.naming import session_of
+
+Relation = Literal["missing", "same", "newer", "older", "diverged"]
+_OUTSIDE_PROJECTS = ("file-history/", "tasks/", "todos/", "session-states/")
+
+
+class Holdings:
+    """The archive's sessions at one commit."""
+
+    def __init__(self, archive: Archive, machine: str | None, commit: str | None = None) -> None:
+        self.commit = commit or archive.heads().get(MACHINES + machine if machine else "refs/heads/main")
+        self.manifest: Manifest = archive.objects.manifest(self.commit)
+        self._shelf = {each.id: each for each in shelve(self.manifest, self.commit or "", machine)}
+        self._extras: dict[str | None, dict[str, Saved]] = {}
+        for path, saved in self.manifest.items():
+            if path.startswith(_OUTSIDE_PROJECTS) and is_safe_path(path):
+                self._extras.setdefault(session_of(path), {})[path] = saved
+
+    def in_project(self, session: Session) -> dict[str, Saved]:
+        """By path within the project's folder, with the transcript last."""
+        found = {}
+        for each in (*session.flat_agents, session):
+            if shelved := self._shelf.get(each.id):
+                found |= {f"{each.id}/{name}": saved for name, saved in shelved.sidecars().items()}
+                found |= {f"{each.id}.jsonl": shelved.main} if shelved.main else {}
+        return found
+
+    def elsewhere(self, session: Session) -> dict[str, Saved]:
+        """Rewind checkpoints and task lists, by path within the client's folder."""
+        return self._extras.get(session.id, {})
+
+    def ledger(self, session: Session) -> Ledger | None:
+        return self.manifest.ledgers.get(session.id)
+
+
+def relation(archive: Archive, version: Version, path: str) -> Relation:
+    """How the file on disk stands to an archived version. `older` means that replacing it loses nothing."""
+    if not os.path.isfile(path):
+        return "missing"
+    with open(path, "rb") as disk, archive.objects.open(version) as stored:
+        size = os.fstat(disk.fileno()).st_size
+        if size >= version.size:
+            is_extension = version.is_prefix_of(disk)
+            return "diverged" if not is_extension else "same" if size == version.size else "newer"
+        if hash_of(disk, size).digest() == hash_of(stored, size).digest():
+            return "older"
+        return "older" if path.endswith(".jsonl") and adds_no_turns(disk, stored) else "diverged"
+
+
+def copy_out(archive: Archive, version: Version, target: IO[bytes]) -> None:
+    with archive.objects.open(version) as stream:
+        if not version.is_prefix_of(stream):
+            raise ArchiveError(f"Version {version.id} in the archive is damaged. Run `turnvault verify`.")
+        stream.seek(0)
+        shutil.copyfileobj(stream, target)
+
+
+def inside(folder: str, relative: str) -> str:
+    if not is_safe_path(relative):
+        raise RefusedError(f"The stored path {relative!r} could lead outside {folder}.")
+    return os.path.join(folder, *relative.split("/"))

@@ -1,0 +1,98 @@
+"""The one way onto the screen. Whatever passes through here is text, never markup or control codes."""
+
+import re
+from collections.abc import Iterable
+from typing import TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
+from rich.text import Text
+
+from turnvault.render.safe import plain, plain_line
+from turnvault.render.tables import GAP, Column, fit
+from turnvault.render.values import NOTHING
+
+Styled = tuple[str, str]
+
+_UUID = re.compile("([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{10})[0-9a-f]{30}")
+
+
+class Page:
+    """Styled and fitted in a terminal. Anywhere else it is plain, unwrapped and whole."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.console = Console(file=stream, force_terminal=stream.isatty())
+        self.width = self.console.width if stream.isatty() else None
+        self._is_empty, self._wants_gap = True, False
+
+    def short_id(self, identifier: str) -> str:
+        """The start of a session's or commit's id, which every command accepts."""
+        found = _UUID.fullmatch(identifier) if self.width else None
+        return (found[1] or found[3]) if found else identifier
+
+    def gap(self) -> None:
+        """One blank line, provided that there is something on both sides of it."""
+        self._wants_gap = not self._is_empty
+
+    def heading(self, text: str, note: str = "") -> None:
+        self.gap()
+        self.text((plain_line(text), "bold"), (note and GAP + plain_line(note), "dim"))
+
+    def note(self, text: str) -> None:
+        self.text((text, "dim"))
+
+    def command(self, text: str) -> None:
+        """Left for the terminal to fold, so that it can be copied whole."""
+        self._write([(plain(text), "cyan")])
+
+    def text(self, *parts: str | Styled, lead: Styled = ("", ""), one_line: bool = False) -> None:
+        """Every line after the first hangs under the end of `lead`."""
+        styled = [(plain(part), "") if isinstance(part, str) else (plain(part[0]), part[1]) for part in parts]
+        lead, body = (plain(lead[0]), lead[1]), Text.assemble(*styled)
+        indent = cell_len(lead[0])
+        if self.width:
+            room = max(self.width - indent, 10)
+            lines = body.wrap(self.console, room, overflow="ellipsis" if one_line else "fold", no_wrap=one_line)
+        else:
+            lines = body.split(allow_blank=True)
+        for line in lines:
+            self._write([lead, *((part.text, str(part.style or "")) for part in line.render(self.console))])
+            lead = (" " * indent, "")
+
+    def fields(self, pairs: Iterable[tuple[str, object]]) -> None:
+        """Those with nothing to say are left out."""
+        shown = [(plain_line(name), str(value)) for name, value in pairs if value not in (None, "", NOTHING)]
+        width = max((cell_len(name) for name, _ in shown), default=0)
+        for name, value in shown:
+            self.text(value, lead=(name + " " * (width - cell_len(name)) + GAP, "dim"))
+
+    def table(self, *columns: Column, empty: str = "None.") -> None:
+        """Blank columns are left out. Rows that cannot be made to fit are given as blocks of fields."""
+        count = len(columns[0].cells) if columns else 0
+        filled = [column for column in columns if not column.is_blank]
+        if not filled:
+            self.note(empty)
+        elif fitted := fit(filled, self.width) if self.width else filled:
+            self._write([(column.padded(column.heading) + GAP, "bold") for column in fitted])
+            for row in range(count):
+                self._write([(column.padded(column.cells[row]) + GAP, column.styles[row]) for column in fitted])
+        else:
+            for row in range(count):
+                self.fields((column.heading, column.cells[row]) for column in filled)
+                self.gap()
+
+    def _write(self, parts: list[Styled]) -> None:
+        while parts and not parts[-1][0].strip(" "):
+            parts.pop()
+        if parts:
+            parts[-1] = parts[-1][0].rstrip(" "), parts[-1][1]
+        parts = [("\n" * self._wants_gap, ""), *parts, ("\n", "")]
+        self._is_empty = self._wants_gap = False
+        if self.width:
+            segments = [Segment(text, Style.parse(style) if style else None) for text, style in parts]
+            self.console.print(Segments(segments), crop=False)
+        else:
+            self.stream.write("".join(text for text, _ in parts))

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from builders import Home
 from hypothesis import HealthCheck, settings
+from real_client import RealClient
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -33,3 +34,15 @@ def shared():
     if not os.environ.get("TURNVAULT_TEST_DATA"):
         pytest.skip("TURNVAULT_TEST_DATA is not set")
     return Path(os.environ["TURNVAULT_TEST_DATA"])
+
+
+@pytest.fixture
+def client():
+    """The real Claude Code 2.1.358, which only ever runs in the sandbox of tests/rig."""
+    return RealClient.named_by("TURNVAULT_TEST_CLIENT")
+
+
+@pytest.fixture
+def old_client():
+    """The same, at 2.1.71."""
+    return RealClient.named_by("TURNVAULT_TEST_OLD_CLIENT")

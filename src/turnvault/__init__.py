@@ -53,43 +53,31 @@ __all__ = [
 TYPE_CHECKING = False  # not from `typing`, which a hook has no time to import
 if TYPE_CHECKING:
     from turnvault.commands.answer import Answer
-    from turnvault.commands.backup import backup
-    from turnvault.commands.backup import import_csb
-    from turnvault.commands.backup import setup
+    from turnvault.commands.backup import backup, import_csb, setup
     from turnvault.commands.clean import clean
     from turnvault.commands.context import context
     from turnvault.commands.export import export
-    from turnvault.commands.fix import fix
-    from turnvault.commands.fix import undo
-    from turnvault.commands.health import status
-    from turnvault.commands.health import verify
-    from turnvault.commands.history import compactions
-    from turnvault.commands.history import history
-    from turnvault.commands.identity import identify
-    from turnvault.commands.identity import sessions
+    from turnvault.commands.fix import fix, undo
+    from turnvault.commands.health import status, verify
+    from turnvault.commands.history import compactions, history
+    from turnvault.commands.identity import identify, sessions
     from turnvault.commands.indexing import index
-    from turnvault.commands.listing import list_sessions
-    from turnvault.commands.listing import projects
-    from turnvault.commands.messages import messages
-    from turnvault.commands.messages import slice_turns
+    from turnvault.commands.listing import list_sessions, projects
+    from turnvault.commands.messages import messages, slice_turns
     from turnvault.commands.move import move
     from turnvault.commands.recall import recall
     from turnvault.commands.reconstruct import reconstruct
-    from turnvault.commands.removal import forget
-    from turnvault.commands.removal import redact
+    from turnvault.commands.removal import forget, redact
     from turnvault.commands.restore import restore
     from turnvault.commands.resume import resume
     from turnvault.commands.search import search
     from turnvault.commands.secrets import secrets
     from turnvault.commands.shape import shape
     from turnvault.commands.show import show
-    from turnvault.commands.summary import subagents
-    from turnvault.commands.summary import summary
-    from turnvault.commands.sync import pull
-    from turnvault.commands.sync import push
+    from turnvault.commands.summary import subagents, summary
+    from turnvault.commands.sync import pull, push
     from turnvault.commands.tokens import tokens
-    from turnvault.commands.tool_use import files
-    from turnvault.commands.tool_use import tools
+    from turnvault.commands.tool_use import files, tools
     from turnvault.commands.usage import usage
     from turnvault.errors import (
         ArchiveError,

@@ -1,0 +1,24 @@
+import subprocess
+import sys
+
+from builders import REPOSITORY
+
+import turnvault
+
+EXAMPLES = REPOSITORY / "examples"
+
+
+def files_under(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_committed_history_is_what_the_generator_writes(tmp_path):
+    subprocess.run([sys.executable, EXAMPLES / "generator" / "make.py", tmp_path / "made"], check=True)
+    made = files_under(tmp_path / "made" / "projects")
+    assert made == files_under(EXAMPLES / "projects")
+    assert sum(map(len, made.values())) < 300_000
+
+
+def test_recall_finds_the_reasons_that_the_compaction_left_out():
+    found = turnvault.recall("why did we drop the redis cache", all_projects=True, claude_dir=EXAMPLES)
+    assert "stale prices" in repr(found.data)

@@ -3,22 +3,30 @@
 import json
 import os
 import time
-from contextlib import suppress
-from typing import TypedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from turnvault.errors import TurnvaultError
 from turnvault.home.places import Places
 from turnvault.home.private import make_folder, opener, replacing
 
 _MAX_LOG_BYTES = 256 * 1024
+_FIELDS = {"id": str, "trigger": str, "session_id": str | None, "time": float | int, "size": int | None, "origin": str}
 
+TYPE_CHECKING = False  # not from `typing`, which a hook has no time to import
+if TYPE_CHECKING:
+    from typing import TypedDict
 
-class Event(TypedDict):
-    id: str
-    trigger: str
-    session_id: str | None
-    time: float
-    size: int | None  # of the transcript at that time: the commit may land after the compaction
-    origin: str
+    class Event(TypedDict):
+        id: str
+        trigger: str
+        session_id: str | None
+        time: float
+        size: int | None  # of the transcript at that time: the commit may land after the compaction
+        origin: str
+
+else:
+    Event = dict
 
 
 def new_event(
@@ -43,9 +51,13 @@ def waiting(places: Places) -> list[Event]:
     for name in sorted(os.listdir(places.spool)) if os.path.isdir(places.spool) else ():
         with suppress(OSError, ValueError), open(os.path.join(places.spool, name), "rb") as file:
             event = json.load(file)
-            if isinstance(event, dict) and event.keys() >= Event.__required_keys__ and name == f"{event['id']}.json":
+            if isinstance(event, dict) and name == f"{event.get('id')}.json" and _is_whole(event):
                 events.append(event)
     return events  # type: ignore[return-value]
+
+
+def _is_whole(event: dict[str, object]) -> bool:
+    return all(key in event and isinstance(event[key], kind) for key, kind in _FIELDS.items())  # type: ignore[arg-type]
 
 
 def remove(places: Places, event: Event) -> None:
@@ -59,6 +71,15 @@ def log_failure(places: Places, message: str) -> None:
         is_full = os.path.exists(places.log) and os.path.getsize(places.log) > _MAX_LOG_BYTES
         with open(places.log, "w" if is_full else "a", encoding="utf-8", errors="replace", opener=opener) as file:
             file.write(f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())} {' '.join(message.split())[:2000]}\n")
+
+
+@contextmanager
+def logging_failures(places: Places, consequence: str) -> Iterator[None]:
+    """For work that nobody is watching: whatever goes wrong in the block ends up in the log, and so in `status`."""
+    try:
+        yield
+    except Exception as error:
+        log_failure(places, f"{consequence}: {error if isinstance(error, TurnvaultError | OSError) else repr(error)}")
 
 
 def failures(places: Places) -> list[str]:

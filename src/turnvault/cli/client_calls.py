@@ -1,0 +1,13 @@
+"""The two commands that the client runs. It is waiting for them, so they import little, and they never fail."""
+
+
+def run(name: str, words: list[str]) -> int:
+    if name == "hook":
+        from turnvault.cli.hook import take_event
+
+        take_event(words)
+    else:
+        from turnvault.cli.statusline import print_status
+
+        print_status(words)
+    return 0

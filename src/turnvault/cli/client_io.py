@@ -1,0 +1,43 @@
+"""What the client passes to a hook or a status line, read leniently, and our line back."""
+
+import json
+import os
+import select
+from contextlib import suppress
+
+Payload = dict[str, object]
+
+
+def split_claude_dir(words: list[str]) -> tuple[str | None, list[str]]:
+    """The value of --claude-dir, and the other words."""
+    for at, word in enumerate(words):
+        if word.startswith("--claude-dir="):
+            return word.partition("=")[2], words[:at] + words[at + 1 :]
+        if word == "--claude-dir" and at + 1 < len(words):
+            return words[at + 1], words[:at] + words[at + 2 :]
+    return None, words
+
+
+def read_payload(patience: float) -> Payload:
+    """The JSON object on stdin, or an empty one. A pipe that is left open holds us up for `patience` seconds."""
+    data = bytearray()
+    with suppress(OSError):
+        while not os.isatty(0) and (os.name != "posix" or select.select([0], [], [], patience)[0]):
+            if not (part := os.read(0, 1 << 20)):
+                break
+            data += part
+    try:
+        payload = json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return {}
+    return payload if isinstance(payload, dict) else {}
+
+
+def text_at(payload: Payload, key: str) -> str | None:
+    return value if isinstance(value := payload.get(key), str) else None
+
+
+def say(line: str) -> None:
+    """In UTF-8 whatever the locale, since that is what the client reads."""
+    with suppress(OSError):
+        os.write(1, f"{line}\n".encode())

@@ -1,0 +1,38 @@
+"""What a model is told after a compaction."""
+
+import os
+from contextlib import suppress
+
+from turnvault.catalog.catalog import Catalog
+from turnvault.cli.client_io import Payload, text_at
+from turnvault.errors import FormatError
+from turnvault.home import hooks
+from turnvault.home.config import read_config
+from turnvault.home.places import Places
+from turnvault.home.settings import read_settings
+
+_POINTER = (
+    "Turns 1-{last} of this session were summarised, but turnvault has every word. For a missing detail, don't guess: "
+    'call its tools recall(question, session="current") and show(session="current", around=TURN), '
+    "or run `turnvault recall QUESTION --session current`."
+)
+
+
+def pointer_for(places: Places, payload: Payload, origin: str) -> str | None:
+    path = text_at(payload, "transcript_path")
+    if not (path and os.path.isfile(path) and read_config(places).compaction_pointer):
+        return None
+    if origin == "plugin" and _setup_speaks(places):
+        return None
+    with Catalog(places.claude_dir) as catalog:
+        facts = catalog.session_at(path).main.facts
+    last = facts.turns
+    if facts.compactions and last - facts.compactions[-1].after_turn <= 1:  # its boundary and summary are written
+        last = facts.compactions[-1].after_turn
+    return _POINTER.format(last=last) if last else None
+
+
+def _setup_speaks(places: Places) -> bool:
+    with suppress(FormatError):
+        return "SessionStart" in hooks.installed(read_settings(places))
+    return False

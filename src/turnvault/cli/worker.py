@@ -1,0 +1,12 @@
+"""The process that a hook leaves behind to commit the spooled events. Its one argument is the client's folder."""
+
+import sys
+
+from turnvault.home import spool
+from turnvault.home.places import Places
+
+if __name__ == "__main__":
+    with spool.logging_failures(Places(sys.argv[1]), "The backup failed"):
+        from turnvault.commands.backup import drain
+
+        drain(sys.argv[1])

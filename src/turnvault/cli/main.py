@@ -62,7 +62,9 @@ def _dispatch(words: list[str]) -> int:
     if invocation.wants_help:
         return _help(name)
     arguments = invocation.arguments
-    form = flags.FORMAT.checked(arguments.pop("format", None) or _default_format())
+    # `eval "$(turnvault resume --print ...)"` needs the bare command, although it reads from a pipe.
+    usual = "text" if arguments.get("print") else _default_format()
+    form = flags.FORMAT.checked(arguments.pop("format", None) or usual)
     form = "csv" if arguments.pop("csv", False) else form
     gc.freeze()
     gc.set_threshold(50_000)

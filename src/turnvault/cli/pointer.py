@@ -13,8 +13,8 @@ from turnvault.home.settings import read_settings
 
 _POINTER = (
     "Turns 1-{last} of this session were summarised, but turnvault has every word. For a missing detail, don't guess: "
-    'call its tools recall(question, session="current") and show(session="current", around=TURN), '
-    "or run `turnvault recall QUESTION --session current`."
+    'call its tools recall(question, session="{session}") and show(session="{session}", around=TURN), '
+    "or run `turnvault recall QUESTION --session {session}`."
 )
 
 
@@ -29,7 +29,9 @@ def pointer_for(places: Places, payload: Payload, origin: str) -> str | None:
     last = facts.turns
     if facts.compactions and last - facts.compactions[-1].after_turn <= 1:  # its boundary and summary are written
         last = facts.compactions[-1].after_turn
-    return _POINTER.format(last=last) if last else None
+    # Older clients do not tell their children which session is calling.
+    session = "current" if os.environ.get("CLAUDE_CODE_SESSION_ID") else os.path.basename(path)[:8]
+    return _POINTER.format(last=last, session=session) if last else None
 
 
 def _setup_speaks(places: Places) -> bool:

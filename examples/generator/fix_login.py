@@ -24,7 +24,7 @@ alter table sessions alter column expires_at type timestamptz using expires_at a
 """
 REPORT = """Logins now work in every region, and the fix is pushed to `fix/login-loop`.
 
-**Cause.** `start()` wrote the expiry with `utcnow()`, and `is_expired` compared it with local `now()`. Tokyo is
+**Cause.** `start()` wrote the expiry with `utcnow()`, and `is_expired` compared it with local `now()`. Tokyo is \
 nine hours ahead and a session lasts eight, so every session there was born expired.
 
 | Region | Offset | A session lasted | Now |

@@ -1,0 +1,61 @@
+"""What a document holds, whichever form it is written in. Its text is untrusted, and not yet escaped."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+PartKind = Literal[
+    "prompt", "reply", "thinking", "note", "summary", "compaction", "tool", "agent_start", "agent_end", "blank"
+]
+_SHORT_EDIT_LINES = 12
+
+
+class Code(Struct):
+    text: str
+    is_diff: bool = False
+
+
+class Result(Struct):
+    turn: int
+    anchor: str | None
+    text: str
+    has_failed: bool
+    images: list[str]
+
+
+class Part(Struct):
+    """One thing said or done. A turn with nothing to show is `blank`, so that it still has its anchor."""
+
+    kind: PartKind
+    turn: int = 0
+    anchor: str | None = None
+    label: str = ""  # who speaks, or the tool's name
+    time: str = ""
+    text: str = ""  # for a tool or a subagent, one line on what it was asked
+    images: list[str] = []  # as data addresses
+    inputs: list[Code] = []
+    result: Result | None = None
+
+    @property
+    def status(self) -> str:
+        return "no result" if self.result is None else "failed" if self.result.has_failed else ""
+
+    @property
+    def shows_a_short_edit(self) -> bool:
+        """Such a call starts unfolded."""
+        lines = sum(each.text.count("\n") + 1 for each in self.inputs if each.is_diff)
+        return 0 < lines <= _SHORT_EDIT_LINES and not self.status
+
+
+class Prompt(Struct):
+    turn: int
+    anchor: str
+    text: str
+
+
+class Document(Struct):
+    title: str
+    details: dict[str, str]
+    contents: list[Prompt]
+    parts: Iterator[Part]  # read from the files while the document is written

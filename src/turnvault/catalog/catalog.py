@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from turnvault.catalog.library import Library, Transcript
 from turnvault.catalog.session import Session
-from turnvault.catalog.sources import close_archive, key_of
+from turnvault.catalog.sources import close_archive
+from turnvault.catalog.sweep import sweep
 from turnvault.errors import ArchiveError
 from turnvault.home import settings
 from turnvault.home.places import Places, StrPath
@@ -33,9 +34,13 @@ class Catalog:
     def __enter__(self) -> "Catalog":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.library.close()
-        close_archive(self.places)
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None and self.library.is_open and "projects" in vars(self):
+                self.library.ask(lambda index: sweep(index, self.places.projects, self.projects, self._sessions))
+        finally:
+            self.library.close()
+            close_archive(self.places)
 
     def warn(self, message: str) -> None:
         if len(self.warnings) >= _MAX_WARNINGS:
@@ -75,14 +80,6 @@ class Catalog:
         self.library.load(transcripts, depth)
         return transcripts
 
-    def drop_deleted_from_index(self, projects: list[str]) -> None:
-        keys = set()
-        for session in (session for project in projects for session in self.sessions(project)):
-            keys.update(source.key for source in session.sidecars().values())
-            keys.update(each.main.source.key for each in (session, *session.flat_agents))
-        within = None if projects == self.projects else [key_of(project) for project in projects]
-        self.library.ask(lambda index: index.keep_only(keys, within))
-
     def session_at(self, path: str) -> Session:
         """The session whose transcript is the file `path`, wherever that is."""
         folder, name = os.path.split(os.path.abspath(path))
@@ -99,7 +96,7 @@ class Catalog:
         prefix, has_folder = os.path.join(self.places.projects, project, ""), set(folders)
         has_file = {name[:-6] for name in files if name.endswith(".jsonl") and name != ".jsonl"}
         partial = {name for name in has_folder - has_file if self._holds_sidecars(prefix + name)}
-        own = self._own_shelf
+        own, present = self._own_shelf, has_file | partial
         sessions = [
             Session(
                 self.places,
@@ -109,12 +106,11 @@ class Catalog:
                 has_folder=name in has_folder,
                 shelved=own.get(name),
             )
-            for name in has_file | partial
+            for name in present
         ]
         for shelved in self._shelf_by_project.get(project, ()):
-            if shelved.machine or (shelved.id not in has_file and shelved.id not in partial):
-                if self._is_missing(shelved):
-                    sessions.append(Session(self.places, self.library, prefix + shelved.id, shelved=shelved))
+            if shelved.machine or (shelved.id not in present and self._is_missing(shelved)):
+                sessions.append(Session(self.places, self.library, prefix + shelved.id, shelved=shelved))
         return sessions
 
     def _adopt_flat_agents(self, sessions: list[Session]) -> list[Session]:
@@ -123,7 +119,7 @@ class Catalog:
             return sessions
         self.library.load(agent.main for agent in flat)
         parents = {(each.machine, each.id): each for each in sessions if not each.id.startswith("agent-")}
-        orphans = []
+        orphans: list[Session] = []
         for agent in flat:
             named = agent.main.facts.session_ids
             parent = parents.get((agent.machine, named[0])) if named else None

@@ -1,5 +1,6 @@
 """Reading a file into the segments that the index stores, from wherever the last read can be trusted."""
 
+import os
 from array import array
 from collections.abc import Iterator
 from typing import IO
@@ -78,7 +79,9 @@ class Digester:
         self.is_done = False
 
     def segments(self) -> Iterator[Segment]:
-        return self._of_spilled_output() if self._source.name.endswith(SPILLED_SUFFIXES) else self._of_transcript()
+        name = self._source.name
+        is_spilled = name.endswith(SPILLED_SUFFIXES) and "tool-results" in name.split(os.sep)
+        return self._of_spilled_output() if is_spilled else self._of_transcript()
 
     def _of_transcript(self) -> Iterator[Segment]:
         facts, frozen = self.facts, self._frozen_length

@@ -7,12 +7,14 @@ from contextlib import contextmanager, suppress
 
 from turnvault import __version__
 from turnvault.catalog.sources import key_of
-from turnvault.catalog.stores import STORES, Probe, Spot
+from turnvault.catalog.stores import STORES, Candidates, Probe
 from turnvault.home.private import make_folder, opener
+from turnvault.transcript.facts import Facts
 
 _SCHEMA = [
-    "CREATE TABLE files(key INTEGER PRIMARY KEY, project INTEGER, depth INTEGER, stamp TEXT, is_settled INTEGER,"
-    " has_faults INTEGER, facts BLOB)",
+    "CREATE TABLE files(key INTEGER PRIMARY KEY, project INTEGER, name BLOB, depth INTEGER, stamp TEXT,"
+    " is_settled INTEGER, has_faults INTEGER, facts BLOB)",
+    "CREATE INDEX files_by_project ON files(project, name)",
     "CREATE INDEX files_by_depth ON files(depth)",
     "CREATE TABLE checkpoints(key INTEGER PRIMARY KEY, checkpoint BLOB)",
     "CREATE TABLE segments(id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER, start INTEGER, end INTEGER,"
@@ -22,12 +24,12 @@ _SCHEMA = [
     "CREATE TABLE spends(segment INTEGER PRIMARY KEY, keys BLOB, bundles BLOB)",
     "CREATE TABLE responses(segment INTEGER PRIMARY KEY, responses BLOB)",
     *(f"CREATE TABLE {store}(segment INTEGER PRIMARY KEY, spots BLOB, text BLOB)" for store in STORES),
-    "CREATE TABLE passages(segment INTEGER PRIMARY KEY, first INTEGER, weights BLOB)",
+    "CREATE TABLE passages(segment INTEGER PRIMARY KEY, first INTEGER, weights BLOB, spills BLOB)",
     "CREATE TABLE passage_spots(segment INTEGER PRIMARY KEY, spots BLOB)",
     "CREATE TABLE notes(name TEXT PRIMARY KEY, value)",
 ]
 _PER_SEGMENT = ("offsets", "spends", "responses", *STORES, "passages", "passage_spots")
-_LAYOUT = key_of(f"{__version__} {_SCHEMA}") & 0x7FFFFFFF
+_LAYOUT = key_of(f"{__version__} {_SCHEMA} {Facts.__struct_fields__}") & 0x7FFFFFFF
 _LOCK_WAIT_SECONDS = 60
 
 # How much is known of a file. Tool traffic is most of the work, so it waits for a query that needs it.
@@ -71,13 +73,15 @@ class Index:
         query = f"SELECT key, stamp, is_settled, depth, has_faults, facts FROM files WHERE key IN ({listed(keys)})"
         return {row[0]: row for row in self.db.execute(query)}
 
+    def names_outside(self, projects: list[int]) -> list[tuple[int, str]]:
+        rows = self.db.execute(f"SELECT key, name FROM files WHERE project NOT IN ({listed(projects)})")
+        return [(key, name.decode("utf-8", "surrogatepass")) for key, name in rows]
+
     def segments(self, keys: Iterable[int], depth: int) -> dict[int, list[SegmentRow]]:
-        """Of the files known to that depth; another process may be halfway through one."""
         found: dict[int, list[SegmentRow]] = {}
-        shallow = {key for (key,) in self.db.execute("SELECT key FROM files WHERE depth < ?", (depth,))}
         for row in self.db.execute(
             "SELECT file, id, start, end, turns_before FROM segments"
-            f" WHERE file IN ({listed(sorted(set(keys) - shallow))}) ORDER BY file, start"
+            f" WHERE file IN ({listed(self._known(keys, depth))}) ORDER BY file, start"
         ):
             found.setdefault(row[0], []).append(row[1:])
         return found
@@ -85,16 +89,16 @@ class Index:
     def of_segments(self, table: str, columns: str, segments: Iterable[int]) -> sqlite3.Cursor:
         return self.db.execute(f"SELECT segment, {columns} FROM {table} WHERE segment IN ({listed(segments)})")
 
-    def locate(self, keys: Iterable[int], probes: list[Probe]) -> list[dict[int, set[Spot]]]:
+    def locate(self, keys: Iterable[int], probes: list[Probe]) -> list[Candidates]:
         """For each probe, the candidates in each whole file."""
         with self.transaction():
-            segments = self.segments(keys, depth_for(probes))
-            file_of = {row[0]: key for key, rows in segments.items() for row in rows}
+            known = self._known(keys, depth_for(probes))
+            file_of = dict(self.db.execute(f"SELECT id, file FROM segments WHERE file IN ({listed(known)})"))
             answers = []
             for probe in probes:
                 find = probe.finder()
-                found: dict[int, set[Spot]] = {key: set() for key in segments}
-                for segment, text, spots in self.of_segments(probe.store, "text, spots", file_of):
+                found: Candidates = {key: set() for key in file_of.values()}
+                for segment, text, spots in self.of_segments(probe.store, "text, spots", sorted(file_of)):
                     if hits := find(text, spots):
                         found[file_of[segment]] |= hits
                 answers.append(found)
@@ -124,15 +128,18 @@ class Index:
                 self.db.executemany(f"DELETE FROM {table} WHERE segment = ?", doomed)
             self.db.executemany("DELETE FROM segments WHERE id = ?", doomed)
 
-    def keep_only(self, keys: set[int], projects: list[int] | None) -> None:
-        """Drop the other files of those projects, or of all."""
-        where = "" if projects is None else f"WHERE project IN ({listed(projects)})"
-        if doomed := [key for (key,) in self.db.execute(f"SELECT key FROM files {where}") if key not in keys]:
-            with self.transaction("IMMEDIATE"):
-                for key in doomed:
-                    self.drop_segments(key, 0)
-                for table in ("files", "checkpoints"):
-                    self.db.execute(f"DELETE FROM {table} WHERE key IN ({listed(doomed)})")
+    def drop_files(self, keys: list[int]) -> None:
+        self.prepare_to_write()
+        with self.transaction("IMMEDIATE"):
+            for key in keys:
+                self.drop_segments(key, 0)
+            for table in ("files", "checkpoints"):
+                self.db.execute(f"DELETE FROM {table} WHERE key IN ({listed(keys)})")
+
+    def _known(self, keys: Iterable[int], depth: int) -> list[int]:
+        """Without those not known to that depth: another process may be halfway through one."""
+        shallow = self.db.execute("SELECT key FROM files WHERE depth < ?", (depth,))
+        return sorted(set(keys).difference(key for (key,) in shallow))
 
     def _layout(self) -> int:
         layout: int = self.db.execute("PRAGMA user_version").fetchone()[0]
@@ -148,7 +155,8 @@ class Index:
                     self.db.execute(statement)
                 self.db.execute(f"PRAGMA user_version={_LAYOUT}")
 
-    def allow_readers_while_writing(self) -> None:
+    def prepare_to_write(self) -> None:
+        self.db.execute("PRAGMA secure_delete=ON")
         # SQLite does not wait for other connections before this switch, so the next writer tries again.
         with suppress(sqlite3.OperationalError):
             self.db.execute("PRAGMA journal_mode=WAL")
@@ -174,4 +182,5 @@ def is_damage(error: Exception) -> bool:
     """As against being locked, full or read-only, which a new index would not cure."""
     if isinstance(error, OSError):
         return False
-    return not isinstance(error, sqlite3.OperationalError) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)  # Python's own complaints have none
+    return not isinstance(error, sqlite3.OperationalError) or code == sqlite3.SQLITE_ERROR

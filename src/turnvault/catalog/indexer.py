@@ -24,7 +24,7 @@ class _Update(msgspec.Struct):
 
 def index_files(index: Index, jobs: list[Job]) -> list[int]:
     """Returns the keys of the files that cannot be read."""
-    index.allow_readers_while_writing()
+    index.prepare_to_write()
     batch, failed = _Batch(index), []
     for source, project, depth in jobs:
         try:
@@ -46,6 +46,7 @@ class _Batch:
         if (row := self._index.files([key]).get(key)) and row[1:3] == (stamp, True) and row[3] >= depth:
             return  # another process got there first
         known = msgspec.msgpack.decode(expected, type=Checkpoint) if expected else None
+        name = source.name.encode("utf-8", "surrogatepass")
         with source.open() as stream:
             digester = Digester(source, stream, known, depth)
             update, facts = _Update(key, expected, []), digester.facts
@@ -55,7 +56,7 @@ class _Batch:
                 if digester.is_done or self._bytes >= _BATCH_BYTES:
                     reached = digester.depth if digester.is_done else UNFINISHED
                     has_faults = bool(facts.skipped_lines or facts.warnings)
-                    update.row = (key, project, reached, stamp, source.is_settled(), has_faults, _pack(facts))
+                    update.row = (key, project, name, reached, stamp, source.is_settled(), has_faults, _pack(facts))
                     update.checkpoint = _pack(digester.checkpoint)
                     self._updates.append(update)
                     update = _Update(key, update.checkpoint, [])
@@ -78,7 +79,7 @@ class _Batch:
         execute = self._index.db.execute
         self._index.drop_segments(update.key, update.segments[0].start)
         execute("REPLACE INTO checkpoints VALUES (?, ?)", (update.key, update.checkpoint))
-        execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", update.row)
+        execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", update.row)
         for segment in update.segments:
             row = (update.key, segment.start, segment.end, segment.turns_before)
             number = execute("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?)", row).lastrowid

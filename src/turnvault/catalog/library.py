@@ -9,7 +9,7 @@ import msgspec
 
 from turnvault.catalog.index import EVERYTHING, TALK, UNFINISHED, Index, delete_index, depth_for, is_damage
 from turnvault.catalog.sources import MAX_SIDECAR_BYTES, Source, key_of
-from turnvault.catalog.stores import Probe, Spot
+from turnvault.catalog.stores import Candidates, Probe, Spot
 from turnvault.errors import ArchiveError, FormatError
 from turnvault.home.places import Places
 from turnvault.transcript.facts import Facts
@@ -18,7 +18,8 @@ from turnvault.transcript.reader import Record, read_lines, read_records, record
 T = TypeVar("T")
 
 LAST_TURN = 2**62
-_INDEX_FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
+# SQLite keeps no checksums, so damage inside a value shows only when we unpack it.
+_INDEX_FAULTS = (sqlite3.Error, OSError, ValueError, TypeError, LookupError)
 _unpack_facts = msgspec.msgpack.Decoder(Facts).decode
 
 
@@ -119,6 +120,10 @@ class Library:
         self._loaded: list[Transcript] = []
         self._was_rebuilt = False
 
+    @property
+    def is_open(self) -> bool:
+        return self._index is not None
+
     def close(self) -> None:
         if self._index:
             self._index.db.close()
@@ -156,15 +161,15 @@ class Library:
         try:
             known = transcript.known_facts
             facts = _unpack_facts(known) if isinstance(known, bytes) else self._scan(transcript)
-        except msgspec.DecodeError as error:
+        except ValueError as error:
             self._give_up_or_rebuild(error)
             facts = self._scan(transcript)
         for warning in facts.warnings:
             self.warn(f"{transcript.source.name}: {warning}")
         return facts
 
-    def locate(self, transcripts: list[Transcript], probes: list[Probe]) -> list[dict[int, set[Spot]]]:
-        """For each probe, the candidates by source key. A file that is left out must be read whole."""
+    def locate(self, transcripts: list[Transcript], probes: list[Probe]) -> list[Candidates]:
+        """For each probe, the records that could match."""
         self.load(transcripts, depth_for(probes))
         keys = [transcript.source.key for transcript in transcripts if transcript.is_indexed]
         return self.ask(lambda index: index.locate(keys, probes)) or [{} for _ in probes]

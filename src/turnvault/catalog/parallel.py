@@ -25,17 +25,21 @@ def build(
         shares[-1][1].append(job)
         shares[-1] = shares[-1][0] + size + 4096, shares[-1][1]
     total, done, failed = sum(size for size, _ in shares), 0, []
-    workers = min(os.cpu_count() or 1, len(shares))
+    workers = min(_cores(), len(shares))
     if total < _WORTH_WORKERS_BYTES or workers < 2 or not index.path:
         for size, share in shares:
             failed += work(index, share)
             progress.report(task, done := done + size, total)
         return failed
-    index.allow_readers_while_writing()
+    index.prepare_to_write()
     for size, found in _in_workers(workers, [(size, (work, index.path, share)) for size, share in shares]):
         failed += found
         progress.report(task, done := done + size, total)
     return failed
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _in_workers(count: int, orders: Sequence[tuple[int, object]]) -> Iterator[tuple[int, list[int]]]:

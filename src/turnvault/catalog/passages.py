@@ -18,14 +18,26 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf
 _HUMP = re.compile("[A-Z](?<=[a-z][A-Z])")
 _WORD = re.compile("[0-9A-Za-z\x80-\U0010ffff]+")
 _LINE_NUMBER = re.compile(r"\n *\d+[\t→]")
+_LOOK_UP_TOOL = re.compile("mcp__.*turnvault__")
+_LOOK_UP_COMMAND = re.compile("turnvault +(recall|search) ")
+_LOOK_UP_ANSWER = re.compile(r'Quoted history from past transcripts|\{"ok":true,"data":\[?\{"session_id"')
+_MAX_TERMS = 100
+_FILLER = (
+    " a about after again all an and any are as at be been before being but by can could did do does for from get got"
+    " had has have how i if in into is it its just me my of on or our s should so some t than that the their them then"
+    " there these they this those to us was we were what when where which while who why will with would you your "
+)
 
 
 def texts_in(record: Record) -> Iterator[tuple[Kind, str]]:
+    """Without an agent's own look-ups, which hold every word of its question, or their answers, which only quote."""
     for item in items_in(record):
         if item.call:
-            yield "call", " ".join([item.call.name, *strings_in(item.call.input)])
+            if not (_LOOK_UP_TOOL.match(item.call.name) or _LOOK_UP_COMMAND.match(item.call.string("command"))):
+                yield "call", " ".join([item.call.name, *strings_in(item.call.input)])
         elif item.kind == "result":
-            yield "result", _LINE_NUMBER.sub("\n", item.text)
+            if not _LOOK_UP_ANSWER.match(item.text):
+                yield "result", _LINE_NUMBER.sub("\n", item.text)
         elif item.kind not in ("image", "compaction"):
             yield item.kind, item.text
 
@@ -58,8 +70,10 @@ def _with_space(hump: re.Match[str]) -> str:
     return " " + hump[0]
 
 
-def words_of(text: str) -> list[str]:
-    return list(dict.fromkeys(_WORD.findall(searchable(text).lower())))
+def terms_of(question: str) -> list[str]:
+    """The words to look for: all but the filler, unless there is nothing else."""
+    words = list(dict.fromkeys(_WORD.findall(searchable(question.encode("utf-8", "replace").decode()).lower())))
+    return ([word for word in words if f" {word} " not in _FILLER] or words)[:_MAX_TERMS]
 
 
 @lru_cache(maxsize=4096)

@@ -60,7 +60,7 @@ def rank(
                 return _rank(scope, terms, window, max(_FINALISTS, wanted * 10))
         from turnvault.catalog.parallel import build
 
-        index.allow_readers_while_writing()
+        index.prepare_to_write()
         words.prepare(index)
         build("Indexing words", index, words.add_segments, [(job[0][2] - job[0][1], job) for job in scope.jobs()])
     raise AssertionError
@@ -113,14 +113,16 @@ class _Passages:
 
     def __init__(self, index: Index, files: list[tuple[Session, Transcript]]) -> None:
         self._index = index
-        segments = index.segments((file.source.key for _, file in files if file.is_indexed), TALK)
-        stored = {row[0]: row for row in index.db.execute("SELECT segment, first, weights FROM passages")}
+        # Another process may just have indexed a growing file at another length, which ranks as well.
+        segments = index.segments((file.source.key for _, file in files if not file.failure), TALK)
+        stored = {row[0]: row for row in index.db.execute("SELECT segment, first, weights, spills FROM passages")}
         self.unindexed: list[tuple[SegmentRow, Session, Transcript]] = []
         self.weights = bytearray(int(index.note("passages") or 0) + 1)
         self._runs: list[_Run] = []
         for session, file in files:
             for row in segments.get(file.source.key, ()):
-                if (found := stored.get(row[0])) is None:
+                found = stored.get(row[0])
+                if found is None or (found[3] and words.have_changed(found[3], session)):
                     self.unindexed.append((row, session, file))
                 elif weights := found[2]:
                     self._runs.append(_Run(found[1], end := found[1] + len(weights), len(self._runs), row[0], file))

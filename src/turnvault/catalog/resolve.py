@@ -12,6 +12,7 @@ from turnvault.errors import InvalidArgsError, InvalidIdError, NotFoundError
 from turnvault.home import naming, settings
 
 _MAX_CANDIDATES = 10
+_AGENT = "[A-Za-z0-9_-]+"
 Tier = Callable[[], list[Session]]
 
 
@@ -41,19 +42,26 @@ def resolve(
 
         head, tiers = calling_session(catalog.places), _tiers(catalog, None, None, None)
     is_id = bool(re.fullmatch("[A-Za-z0-9-]+", head))
-    is_agent = bool(re.fullmatch("[A-Za-z0-9_-]+", agent))
-    if is_id and (is_agent or not colon):
-        if found := _by_id_or_slug(catalog, tiers, head):
-            return _with_agent(found[0], agent or found[1])
-    if session_named := _by_name(catalog, tiers, text):
-        return session_named, session_named.main
-    if is_agent and (session_named := _by_name(catalog, tiers, text.rpartition(":")[0])):
-        return _with_agent(session_named, agent)
+    is_agent = bool(re.fullmatch(_AGENT, agent))
+    if is_id and (is_agent or not colon) and (found := _by_id_or_slug(catalog, tiers, head)):
+        return _with_agent(found[0], agent or found[1])
+    if named := _by_name(catalog, tiers, text):
+        return named, named.main
+    name, _, last_part = text.rpartition(":")  # a name may hold colons of its own
+    if re.fullmatch(_AGENT, last_part) and (named := _by_name(catalog, tiers, name)):
+        return _with_agent(named, last_part)
     if not is_id or (colon and not is_agent):
         raise InvalidIdError(f"{text!r} is not a session id, nor part of a session's name. Try `turnvault list`.")
     where = f"project {project or claude_project}" if project or claude_project else catalog.places.projects
     advice = "`turnvault list --all-projects` shows them all." if catalog.projects else scope.no_history(catalog)
     raise NotFoundError(f"No session in {where} fits {head!r}. {advice}")
+
+
+def is_a_name(catalog: Catalog, text: str) -> bool:
+    """Whether `text` is part of any session's name."""
+    sessions = catalog.sessions_in(catalog.projects)
+    catalog.library.load(session.main for session in sessions)
+    return any(text.strip().casefold() in name.casefold() for session in sessions for name in _names(session))
 
 
 def _tiers(catalog: Catalog, project: str | None, folder: str | None, machine: str | None) -> list[Tier]:

@@ -33,8 +33,11 @@ class Scope(Struct):
         from fnmatch import translate
 
         fits = re.compile(translate(glob.replace("[", "[[]"))).match
-        kept = [ref for ref in self.included if fits(ref.project) or fits(ref.project_path_guess or "\0")]
-        return Scope(kept, [ref for ref in self.included if ref not in kept])
+        narrowed = Scope([])
+        for ref in self.included:
+            is_kept = fits(ref.project) or (ref.project_path_guess and fits(ref.project_path_guess))
+            (narrowed.included if is_kept else narrowed.skipped).append(ref)
+        return narrowed
 
 
 def all_projects(catalog: Catalog) -> Scope:

@@ -40,6 +40,7 @@ class Session:
         self.path = stem + suffix
         self.machine = shelved.machine if shelved else None
         self.flat_agents: list[Session] = []  # old clients put subagents beside their parent
+        self._listed: dict[str, set[int]] = {}  # the keys of the files seen in each of its folders
 
     @property
     def relative_path(self) -> str:
@@ -88,6 +89,7 @@ class Session:
         files += [
             (path.rpartition("/")[2], path, source) for path, source in self.sidecars("subagents", ".jsonl").items()
         ]
+        self._listed["subagents"] = {source.key for _, _, source in files}
         return [
             Transcript(self.library, source, self.project, self.id, agent)
             for name, _, source in sorted(files, key=lambda file: file[:2])
@@ -101,9 +103,13 @@ class Session:
     @cached_property
     def spilled(self) -> dict[str, Transcript]:
         """Tool outputs too large for the transcript, by file name."""
+        if not (self.has_folder or self.shelved):
+            return {}
+        files = self.sidecars("tool-results", naming.SPILLED_SUFFIXES)
+        self._listed["tool-results"] = {source.key for source in files.values()}
         return {
             name.rpartition("/")[2]: Transcript(self.library, source, self.project, self.id)
-            for name, source in sorted(self.sidecars("tool-results", naming.SPILLED_SUFFIXES).items())
+            for name, source in sorted(files.items())
         }
 
     @cached_property
@@ -118,8 +124,18 @@ class Session:
 
     def full_output(self, result_text: str) -> str:
         """A result's whole text, if the transcript holds only its preview and the spilled file is still to be had."""
-        spilled = self.spilled.get(naming.spilled_name(result_text) or "")
-        return (spilled and spilled.content().decode("utf-8", "replace")) or result_text
+        name = naming.spilled_name(result_text)
+        spilled = self.spilled.get(name) if name else None
+        return (spilled.content().decode("utf-8", "replace") if spilled else "") or result_text
+
+    def has_lost(self, folder: str, key: int) -> bool:
+        """Whether a file that was in one of its folders is known, without a further look, to be gone."""
+        if folder in self._listed:
+            return key not in self._listed[folder]
+        return not (self.has_folder or self.shelved)
+
+    def source_name(self, path: str) -> str:
+        return f"{self.machine}:{path}" if self.machine else path
 
     def _stored(self, path: str, saved: "Saved") -> Source:
-        return StoredSource(f"{self.machine}:{path}" if self.machine else path, self.places, saved)
+        return StoredSource(self.source_name(path), self.places, saved)

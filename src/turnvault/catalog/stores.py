@@ -13,6 +13,7 @@ from turnvault.transcript.reader import Record
 Store = Literal["talk", "inputs", "outputs", "paths", "result_ids"]
 STORES: tuple[Store, ...] = ("talk", "inputs", "outputs", "paths", "result_ids")
 Spot = tuple[int, int]  # a record's offset and turn number
+Candidates = dict[int, set[Spot]]  # by file key. A file that is left out must be read whole.
 
 
 class Probe(Struct):
@@ -23,17 +24,27 @@ class Probe(Struct):
     accepts: Callable[[str], bool] | None = None  # for `paths` and `result_ids`, which keep exact values
 
     def finder(self) -> Callable[[bytes, bytes], set[Spot]]:
-        accepts, folded = self.accepts, [fold(needle) for needle in self.needles] or [b"\0"]
-        verdicts: dict[bytes, bool] = {}
+        """A function from one segment's text and spots to its candidates."""
+        needles = [fold(needle) for needle in self.needles] or [b"\0"]
+        accepts = self.accepts
+        tried: set[bytes] = set()
+        accepted: set[bytes] = set()
 
-        def wanted(text: bytes) -> list[bytes]:
-            if accepts is None:
-                return folded
-            values = set(text.split(b"\0"))
-            verdicts.update((value, accepts(value.decode())) for value in values.difference(verdicts))
-            return [value + b"\0" for value in values if verdicts[value]]
+        def find(text: bytes, spots: bytes) -> set[Spot]:
+            wanted = needles
+            if accepts:
+                values = set(text.split(b"\0"))
+                if not values <= tried:
+                    accepted.update(value for value in values - tried if accepts(value.decode()))
+                    tried.update(values)
+                wanted = [value + b"\0" for value in values & accepted]
+            found: set[Spot] = set()
+            for needle in wanted:
+                if (position := text.find(needle)) >= 0:
+                    found.update(_spots_of(needle, position, text, spots))
+            return found
 
-        return lambda text, spots: {spot for needle in wanted(text) for spot in _spots_of(needle, text, spots)}
+        return find
 
 
 class StoreBuilder:
@@ -74,10 +85,7 @@ def items_of(record: Record, with_tools: bool) -> list[tuple[Store, bytes]]:
     return items
 
 
-def _spots_of(needle: bytes, text: bytes, packed: bytes) -> Iterator[Spot]:
-    position = text.find(needle)
-    if position < 0:
-        return
+def _spots_of(needle: bytes, position: int, text: bytes, packed: bytes) -> Iterator[Spot]:
     spots = memoryview(packed).cast("q")
     ends = spots[::3]
     while 0 <= position < len(text):

@@ -2,19 +2,23 @@
 
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
 
 from turnvault.catalog import passages
 from turnvault.catalog.index import Index, SegmentRow
+from turnvault.catalog.session import Session
 from turnvault.catalog.sources import MAX_SIDECAR_BYTES, Source
 from turnvault.errors import ArchiveError
 from turnvault.home.naming import spilled_name
 from turnvault.transcript.reader import read_records
 from turnvault.transcript.text import instant
 
-# A segment, its file, and the session's spilled outputs by name.
-Job = tuple[SegmentRow, Source, dict[str, Source]]
+Job = tuple[SegmentRow, Source, dict[str, Source]]  # a segment, its file, and the session's spilled outputs by name
+Spills = dict[str, str | None]  # the stamp of each spilled output that a segment names; None if it was missing
 NO_TIME = -(2**62)
-_CREATE = "CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, content='', detail=none, columnsize=0, tokenize='porter ascii')"
+_CREATE = "CREATE VIRTUAL TABLE words USING fts5(text, content='', detail=none, columnsize=0, tokenize='porter ascii')"
 _STALE_ALLOWANCE = 20_000
 
 
@@ -38,44 +42,65 @@ def prepare(index: Index) -> None:
 def add_segments(index: Index, jobs: list[Job]) -> list[int]:
     """Returns the keys of the files that cannot be read."""
     ready, failed = [], []
-    for job in jobs:
+    for segment, source, spilled in jobs:
+        spills: Spills = {}
         try:
-            ready.append((job[0][0], list(_passages(*job))))
+            ready.append((segment[0], list(_passages(segment, source, spilled, spills)), spills))
         except (OSError, ArchiveError):
-            failed.append(job[1].key)
+            failed.append(source.key)
     execute = index.db.execute
     with index.transaction("IMMEDIATE"):
         used = int(index.note("passages") or 0)
-        for segment, found in ready:
-            is_current = execute("SELECT 1 FROM segments WHERE id = ?", (segment,)).fetchone()
-            if is_current and not execute("SELECT 1 FROM passages WHERE segment = ?", (segment,)).fetchone():
+        for number, found, spills in ready:
+            packed = msgspec.msgpack.encode(spills) if spills else None
+            is_current = execute("SELECT 1 FROM segments WHERE id = ?", (number,)).fetchone()
+            is_done = execute("SELECT 1 FROM passages WHERE segment = ? AND spills IS ?", (number, packed)).fetchone()
+            if is_current and not is_done:
                 rows = enumerate((text for text, _, _ in found), used + 1)
                 index.db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", rows)
-                execute("INSERT INTO passages VALUES (?, ?, ?)", (segment, used + 1, bytes(each[1] for each in found)))
-                spots = array("q", [number for each in found for number in each[2]])
-                execute("INSERT INTO passage_spots VALUES (?, ?)", (segment, spots))
+                weights = bytes(weight for _, weight, _ in found)
+                execute("REPLACE INTO passages VALUES (?, ?, ?, ?)", (number, used + 1, weights, packed))
+                spots = array("q", [part for _, _, spot in found for part in spot])
+                execute("REPLACE INTO passage_spots VALUES (?, ?)", (number, spots))
                 used += len(found)
         index.set_note("passages", used)
     return failed
+
+
+def have_changed(packed_spills: bytes, session: Session) -> bool:
+    """Whether the spilled outputs that went into a segment's words are no longer as they were."""
+    spilled = session.spilled
+    return any(
+        stamp != (spilled[name].source.stamp() if name in spilled else None)
+        for name, stamp in msgspec.msgpack.decode(packed_spills, type=Spills).items()
+    )
 
 
 def _live_count(index: Index) -> int:
     return int(index.db.execute("SELECT total(length(weights)) FROM passages").fetchone()[0])
 
 
+def _whole_output(spilled: Source | None) -> str | None:
+    if spilled is None:
+        return None
+    with suppress(OSError, ArchiveError), spilled.open() as file:
+        return file.read(MAX_SIDECAR_BYTES).decode("utf-8", "replace")
+    return None
+
+
 def _passages(
-    segment: SegmentRow, source: Source, spilled: dict[str, Source]
+    segment: SegmentRow, source: Source, spilled: dict[str, Source], spills: Spills
 ) -> Iterator[tuple[str, int, tuple[int, ...]]]:
-    """Each passage's words, its weight, and its record's offset, turn and time in milliseconds."""
+    """Each passage's words, its weight, and its record's offset, turn and time in milliseconds. Fills `spills`."""
     _, start, end, turns_before = segment
     with source.open() as stream:
         for record in read_records(stream, start, turns_before):
             if record.offset >= end:
                 break
             for kind, text in passages.texts_in(record):
-                if kind == "result" and (whole := spilled.get(spilled_name(text) or "")):
-                    with whole.open() as file:
-                        text = file.read(MAX_SIDECAR_BYTES).decode("utf-8", "replace")
+                if kind == "result" and (name := spilled_name(text)):
+                    spills[name] = spilled[name].stamp() if name in spilled else None
+                    text = _whole_output(spilled.get(name)) or text
                 moment = instant(record.entry.timestamp)
                 spot = (record.offset, record.n, NO_TIME if moment is None else round(moment * 1000))
                 for passage in passages.split(text):

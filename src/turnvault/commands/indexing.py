@@ -40,11 +40,11 @@ def index(
         sessions = catalog.sessions_in(catalog.projects)
         files = catalog.load_all(sessions, EVERYTHING, spilled=True)
         if not dry_run:
-            catalog.drop_deleted_from_index(catalog.projects)
+            library.ask(lambda index: None)  # opens it even with no history, so that it is swept
             prices = Prices(library)
             for _, spend, _ in charges(library, catalog.load_all(sessions, EVERYTHING), prices.has_one_tier):
                 prices.rates(spend.model)
-        library.close()
-        size = os.path.getsize(library.path) if os.path.isfile(library.path) else 0
-        history = sum(file.source.size() for file in files)
-        return answer(catalog, Indexed(library.path, len(sessions), len(files), history, size, dry_run))
+    # Only now is the index closed, and all of it in one file.
+    size = os.path.getsize(library.path) if os.path.isfile(library.path) else 0
+    history = sum(file.source.size() for file in files)
+    return answer(catalog, Indexed(library.path, len(sessions), len(files), history, size, dry_run))

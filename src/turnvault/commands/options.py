@@ -128,6 +128,13 @@ def sessions_of(
     return scope.Scope(refs[:1]), [found], transcript.agent_id
 
 
+def transcripts_of(session: Session, agent_id: str | None, subagents: bool = True) -> list[Transcript]:
+    """The subagent that --session names, else the session's own transcript and, if wanted, all its subagents'."""
+    if agent_id:
+        return [agent for agent in session.agents if agent.agent_id == agent_id]
+    return session.transcripts if subagents else [session.main]
+
+
 def one_of(**flags: object) -> None:
     given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value is not None and value is not False]
     if len(given) > 1:

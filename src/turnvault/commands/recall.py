@@ -12,97 +12,16 @@ from turnvault.catalog.ranking import Ranked, Ranking, rank
 from turnvault.catalog.session import Session, State
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.declare import command, doc
-from turnvault.commands.options import TimedScoping, Window, open_catalog, sessions_of, window_of
+from turnvault.commands.matching.excerpts import best_excerpt, within_bytes
+from turnvault.commands.options import TimedScoping, Window, open_catalog, sessions_of, transcripts_of, window_of
 from turnvault.commands.rows import SessionRef, originals_first, ref_to
 from turnvault.errors import FormatError
-from turnvault.transcript.text import one_line
 
 DEFAULT_HITS = 5
-_MAX_WORDS = 100
 _SNIPPET_BYTES = 300
 _TITLE_BYTES = 70
 _SAME_PLACE_TURNS = 2
-_FILLER = frozenset(
-    [
-        "a",
-        "about",
-        "after",
-        "again",
-        "all",
-        "an",
-        "and",
-        "any",
-        "are",
-        "as",
-        "at",
-        "be",
-        "been",
-        "before",
-        "being",
-        "but",
-        "by",
-        "can",
-        "could",
-        "did",
-        "do",
-        "does",
-        "for",
-        "from",
-        "get",
-        "got",
-        "had",
-        "has",
-        "have",
-        "how",
-        "i",
-        "if",
-        "in",
-        "into",
-        "is",
-        "it",
-        "its",
-        "just",
-        "me",
-        "my",
-        "of",
-        "on",
-        "or",
-        "our",
-        "s",
-        "should",
-        "so",
-        "some",
-        "t",
-        "than",
-        "that",
-        "the",
-        "their",
-        "them",
-        "then",
-        "there",
-        "these",
-        "they",
-        "this",
-        "those",
-        "to",
-        "us",
-        "was",
-        "we",
-        "were",
-        "what",
-        "when",
-        "where",
-        "which",
-        "while",
-        "who",
-        "why",
-        "will",
-        "with",
-        "would",
-        "you",
-        "your",
-    ]
-)
+_USUAL_PROJECT_CHARS = 100
 
 
 class Hit(Struct):
@@ -130,8 +49,7 @@ def recall(
     It gives 5 hits unless --limit says otherwise. Time filters apply to the turn.
     """
     window = window_of(options)
-    words = passages.words_of(question.encode("utf-8", "replace").decode())
-    terms = ([word for word in words if word not in _FILLER] or words)[:_MAX_WORDS]
+    terms = passages.terms_of(question)
     limit = options.get("limit")
     options["limit"] = limit = DEFAULT_HITS if limit is None else limit
     wanted = limit + (options.get("offset") or 0)
@@ -140,26 +58,21 @@ def recall(
         if not catalog.library.uses_index:
             catalog.library.use_private_index()
         catalog.load_all(sessions, EVERYTHING)
-        files = [
-            (each, file)
-            for each in sorted(sessions, key=originals_first)
-            for file in (each.transcripts if subagents else [each.main])
-            if agent_id in (None, file.agent_id)
-        ]
+        sessions.sort(key=originals_first)
+        files = [(each, file) for each in sessions for file in transcripts_of(each, agent_id, subagents)]
+        skipped_lines = sum(file.skipped_lines for _, file in files)
         ranking = _ranking(catalog, files, terms, window, wanted)
         hits, unread = _hits(ranking, {id(file): each for each, file in files}, wanted)
         shown, meta = page(hits, options)
         meta.total += unread
         meta.has_more |= unread > 0
-        return answer(catalog, shown, meta)
+        return answer(catalog, shown, meta, skipped_lines)
 
 
 def _ranking(
     catalog: Catalog, files: list[tuple[Session, Transcript]], terms: list[str], window: Window, wanted: int
 ) -> Ranking:
     span = None if window.is_open else (window.start, window.end)
-    for _, file in files:
-        _ = file.skipped_lines
     for _ in range(2):
         if ranking := catalog.library.ask(lambda index: rank(index, files, terms, span, wanted)):
             return ranking
@@ -182,44 +95,13 @@ def _hits(ranking: Ranking, sessions: dict[int, Session], wanted: int) -> tuple[
         session, file = sessions[id(place.transcript)], place.transcript
         for record in file.records_at([(place.offset, place.turn)]):
             texts = [session.full_output(text) for _, text in passages.texts_in(record)]
-            snippet, title = _snippet(" ".join(texts), ranking.rarity), session.main.facts.title
-            title = _within_bytes(title, _TITLE_BYTES) if title else None
+            passage, title = best_excerpt(" ".join(texts), ranking.rarity, _SNIPPET_BYTES), session.main.facts.title
+            # A very long project name takes its room from the snippet.
+            snippet = within_bytes(passage, _SNIPPET_BYTES - max(len(session.project) - _USUAL_PROJECT_CHARS, 0))
+            title = within_bytes(title, _TITLE_BYTES) if title else None
             where = (session.id, file.agent_id, record.n, record.entry.timestamp)
             hit = Hit(*where, title, snippet, session.state, session.machine, ref_to(file))
-            copy_of = (record.entry.uuid or f"{where}", snippet)
+            copy_of = (record.entry.uuid or f"{where}", passage)
             if copy_of not in hits or originals_first(session) < originals_first(hits[copy_of][0]):
                 hits[copy_of] = session, hit
     return [hit for _, hit in hits.values()], len(places)
-
-
-def _snippet(text: str, rarity: dict[str, float]) -> str:
-    """The stretch that holds the most telling words. A word's start stands in for its stem."""
-    lowered, found = text.lower(), []
-    for term in rarity:
-        stem, at = term[: max(4, len(term) - 3)], -1
-        for _ in range(30):
-            if (at := lowered.find(stem, at + 1)) < 0:
-                break
-            found.append((at, term))
-    reach = _SNIPPET_BYTES * 2 // 3
-    found.sort()
-
-    def worth(index: int) -> float:
-        return sum(
-            rarity[term]
-            for term in sorted({term for at, term in found[index : index + 40] if at < found[index][0] + reach})
-        )
-
-    centre = found[max(range(len(found)), key=worth)][0] if found else 0
-    lead = _SNIPPET_BYTES // 5 if text[max(centre - 20, 0) : centre + 20].isascii() else _SNIPPET_BYTES // 15
-    start = 0 if centre < lead or len(text.encode()) <= _SNIPPET_BYTES else centre - lead
-    start = text.find(" ", start, centre) + 1 or start if start else 0
-    return ("…" if start else "") + _within_bytes(text[start : start + 4 * _SNIPPET_BYTES], _SNIPPET_BYTES)
-
-
-def _within_bytes(text: str, limit: int) -> str:
-    """On one line, measured as JSON will spell it."""
-    line = one_line("".join(char if char.isprintable() else " " for char in text), limit)
-    while len(line.encode()) + line.count('"') + line.count("\\") > limit + 2:
-        line = line[:-2] + "…"
-    return line

@@ -11,7 +11,16 @@ from turnvault.commands.matching.file_identity import FileQuery
 from turnvault.commands.matching.groups import Group, matching_groups
 from turnvault.commands.matching.patterns import Pattern, Substring, pattern_of
 from turnvault.commands.matching.selectors import Selectors
-from turnvault.commands.options import Branch, Last, TimedScoping, open_catalog, require_last, sessions_of, window_of
+from turnvault.commands.options import (
+    Branch,
+    Last,
+    TimedScoping,
+    open_catalog,
+    require_last,
+    sessions_of,
+    transcripts_of,
+    window_of,
+)
 from turnvault.commands.rows import filtered, newest_first
 from turnvault.commands.search_rows import (
     BucketRow,
@@ -91,13 +100,7 @@ def search(
     with open_catalog(options) as catalog:
         scope, sessions, agent_id = sessions_of(catalog, options, session)
         catalog.library.load(each.main for each in sessions if branch is not None or not window.is_open)
-        files = [
-            (
-                each,
-                [file for file in each.transcripts if agent_id in (None, file.agent_id)] if subagents else [each.main],
-            )
-            for each in filtered(sessions, branch, window)
-        ]
+        files = [(each, transcripts_of(each, agent_id, subagents)) for each in filtered(sessions, branch, window)]
         refs = {ref.project: ref for ref in scope.included}
         groups = _sorted(list(matching_groups(catalog, files, selectors, origin)), sort or "session-newest", refs)
         rows: Sequence[Row]
@@ -110,7 +113,7 @@ def search(
         else:
             days = catalog.retention_days
             rows = [match_row(each, refs[each.session.project], days, max_evidence, origin) for each in groups]
-        shown, meta = page(list(rows), options, last)
+        shown, meta = page(list[Row](rows), options, last)
         meta.included_projects = scope.included
         if options.get("all_projects"):
             meta.describe(scope)

@@ -77,7 +77,7 @@ def show(
             data.more = f"{again} {start} --skip-chars {resume_at}" if resume_at else None
         else:
             data.turns = _fitted(rows, budget, around)
-            end = data.turns[-1].n if len(data.turns) < len(rows) else end
+            end = max(data.turns[-1].n, start) if len(data.turns) < len(rows) else end
         if end < last and not data.more:
             data.more = f"{again} {end + 1}-{last}"
         elif data.turns != rows and start != end:
@@ -115,6 +115,8 @@ def _fitted(rows: list[ShownTurn], budget: int, focus: int | None) -> list[Shown
             for row, share in zip(rows, shares, strict=True)
         ]
 
+    if _size(rows) <= budget:
+        return rows
     scales = range(100 if focus is None else 10, max(budget, 101), 10)
     best = bisect_left(scales, True, key=lambda percent: _size(scaled(percent)) > budget)
     if best:

@@ -5,6 +5,7 @@ from typing import Unpack, get_args
 from msgspec import Struct
 
 from turnvault.catalog.prices import Prices
+from turnvault.catalog.resolve import is_a_name
 from turnvault.catalog.session import Session, State
 from turnvault.catalog.spending import charges
 from turnvault.commands.answer import Answer, answer, page
@@ -120,9 +121,9 @@ def summary(session: SessionArg = None, **options: Unpack[Addressing]) -> Answer
 @command("subagents fix-login")
 def subagents(session: SessionArg = None, **options: Unpack[SessionList]) -> Answer[Subagents]:
     """List a session's subagents, newest first. Other commands take one as SESSION:AGENT."""
-    if session and ":" in session and " " not in session:
-        raise InvalidArgsError("`subagents` takes a parent session, with no :AGENT.")
     with open_catalog(options) as catalog:
+        if session and ":" in session and not is_a_name(catalog, session):
+            raise InvalidArgsError("`subagents` takes a parent session, with no :AGENT.")
         found, transcript = find(catalog, session, options)
         shown, meta = page([] if transcript.agent_id else subagent_rows(found), options)
         return answer(catalog, Subagents(found.id, shown), meta)

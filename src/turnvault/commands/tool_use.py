@@ -82,7 +82,7 @@ def tools(
                 call.name,
                 summary,
                 outcome(call.name, end),
-                duration_ms(call.timestamp, end and end.timestamp),
+                duration_ms(call.timestamp, end.timestamp if end else None),
             )
             for call, summary, end in _ended_calls(transcript, turns, summarise)
             if not failed or has_failed(call.name, end)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta, tzinfo
 from functools import cache
+from math import isfinite
 from typing import Annotated, Literal, Unpack
 
 from msgspec import UNSET, Struct, UnsetType
@@ -15,7 +16,7 @@ from turnvault.catalog.spending import charges
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.costs import Bill
 from turnvault.commands.declare import command, doc
-from turnvault.commands.options import TimedScoping, open_catalog, sessions_of, window_of
+from turnvault.commands.options import TimedScoping, open_catalog, sessions_of, transcripts_of, window_of
 from turnvault.commands.rows import originals_first
 from turnvault.commands.tokens import Totals, totals_of
 from turnvault.errors import InvalidArgsError
@@ -65,19 +66,14 @@ def usage(
         _, sessions, agent_id = sessions_of(catalog, options, session)
         catalog.load_all(sessions, EVERYTHING)
         sessions.sort(key=originals_first)
-        files = [file for each in sessions for file in each.transcripts if agent_id in (None, file.agent_id)]
+        files = [file for each in sessions for file in transcripts_of(each, agent_id)]
         prices, key_of, whole, is_timed = Prices(catalog.library), _key_maker(by, zone), Bill(), not window.is_open
         bills: defaultdict[str, Bill] = defaultdict(Bill)
         inherited: defaultdict[str, Bill] = defaultdict(Bill)
+        cut_quarters = {edge // QUARTER_HOUR * QUARTER_HOUR for edge in (window.start, window.end) if isfinite(edge)}
 
         def may_bundle(bundle: Spend) -> bool:
-            if is_timed and (start := bundle.time) is not None:
-                if (
-                    any(start < edge < start + QUARTER_HOUR for edge in (window.start, window.end))
-                    or start == window.end
-                ):
-                    return False
-            return prices.has_one_tier(bundle)
+            return bundle.time not in cut_quarters and prices.has_one_tier(bundle)
 
         for transcript, spend, share in charges(catalog.library, files, may_bundle):
             if is_timed and not window.holds(spend.time):

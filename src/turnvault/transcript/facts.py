@@ -1,7 +1,5 @@
 """What one pass over a transcript learns about it. The pass can be stored and carried on later."""
 
-import re
-
 from msgspec import Struct
 
 from turnvault.transcript import reader
@@ -178,5 +176,5 @@ def as_typed(prompt: str) -> str:
     """A slash command without the tags that the client stores it in."""
     if not prompt.startswith("<command-"):
         return prompt
-    parts = (re.search(f"<command-{tag}>(.*?)</command-{tag}>", prompt, re.DOTALL) for tag in ("name", "args"))
-    return " ".join(part[1] for part in parts if part).strip() or prompt
+    parts = (prompt.partition(f"<command-{tag}>")[2].partition(f"</command-{tag}>")[0] for tag in ("name", "args"))
+    return " ".join(parts).strip() or prompt

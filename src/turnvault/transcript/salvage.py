@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,7 +24,9 @@ _NESTED: dict[str, type[msgspec.Struct]] = {
     "attachment": shapes.Attachment,
     "compact_metadata": shapes.CompactMetadata,
 }
-_decoder = json.JSONDecoder(strict=False)
+_MAX_DIGITS = 4000  # `int` refuses many more
+_decoder = json.JSONDecoder(strict=False, parse_int=lambda text: int(text) if len(text) < _MAX_DIGITS else float(text))
+_fields = cache(msgspec.structs.fields)
 
 
 def loads(raw: bytes) -> Any:
@@ -74,7 +77,7 @@ def _is_record(value: Json, text: str, start: int, end: int, in_step: bool) -> b
 def _keep_what_fits(value: Json, shape: type[S]) -> S:
     """Build `shape`, passing over each field whose value has the wrong type."""
     kept: Json = {}
-    for field in msgspec.structs.fields(shape):
+    for field in _fields(shape):
         if (item := value.get(field.encode_name)) is None:
             continue
         try:

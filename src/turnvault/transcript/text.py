@@ -1,6 +1,6 @@
 """Small rules about text and time that every command shares."""
 
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 
 
 def cut(text: str, limit: int | None) -> str:
@@ -30,6 +30,8 @@ def instant(timestamp: str | None) -> float | None:
     try:
         moment = datetime.fromisoformat(timestamp)
     except ValueError:
+        return None
+    if not MINYEAR < moment.year < MAXYEAR:  # an offset could carry it off the calendar
         return None
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 

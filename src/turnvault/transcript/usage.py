@@ -78,15 +78,17 @@ def response_in(record: Record) -> Response | None:
 
 
 def merged(lines: Iterable[Response]) -> list[Response]:
-    """One response per group of one file, with the usage of its largest line."""
+    """One response per group of one file, with the usage of its largest line. The first line becomes it."""
     groups: dict[int, Response] = {}
     for line in lines:
         if (known := groups.get(line.group)) is None:
             groups[line.group] = line
             continue
-        keys = known.keys if line.keys == known.keys else [*known.keys, *line.keys]
-        spends = line.spends if line.total >= known.total else known.spends
-        groups[line.group] = Response(line.group, keys, line.turn or known.turn, spends)
+        if line.keys != known.keys:
+            known.keys += line.keys
+        if line.total >= known.total:
+            known.spends = line.spends
+        known.turn = line.turn or known.turn
     return list(groups.values())
 
 

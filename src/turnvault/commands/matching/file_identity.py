@@ -19,6 +19,8 @@ class FileQuery:
 
     def _match(self, raw: str) -> tuple[bool, str | None]:
         """Whether the access matches, and its logical path."""
+        if not self._query_forms and self._lowered not in raw.lower():  # spares a look at the disk
+            return _NO_MATCH
         forms = self._forms(raw)
         is_same = any(form in self._query_forms for form in forms)
         if not is_same and self._logical is None and self._lowered not in raw.lower():

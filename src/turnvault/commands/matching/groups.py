@@ -7,14 +7,12 @@ from msgspec import Struct
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
-from turnvault.catalog.stores import Probe, Spot
+from turnvault.catalog.stores import Candidates, Probe
 from turnvault.commands.matching.intent import intent_matches
 from turnvault.commands.matching.patterns import Pattern, snippet_of
 from turnvault.commands.matching.selectors import Evidence, Findings, Selectors
 from turnvault.home.naming import spilled_name
 from turnvault.transcript.calls import endings_in
-
-Candidates = dict[int, set[Spot]]
 
 
 class Group(Struct):
@@ -77,21 +75,27 @@ def _add_spilled(group: Group, pattern: Pattern, candidates: Candidates) -> None
     for name, file in group.session.spilled.items():
         if _may_match(candidates, [file]):
             snippet = snippet_of(pattern, file.content().decode("utf-8", "replace"))
-            if snippet is not None:
-                found, item = _owner(group, name)
+            if snippet is not None and (owner := _owner(group, name)):
+                found, item = owner
                 item.snippet, item.spilled_file = snippet, name
                 others = [each for each in found.outputs if item.turn is None or _place(each) != _place(item)]
                 found.outputs = sorted([*others, item], key=_place)
 
 
-def _owner(group: Group, name: str) -> tuple[Findings, Evidence]:
-    """The result that a spilled file belongs to. One that nothing names goes to the parent, with no turn."""
-    for transcript, found in group.files:
+def _owner(group: Group, name: str) -> tuple[Findings, Evidence] | None:
+    """The result that a spilled file belongs to, unless that is in a transcript that is not being searched.
+
+    A file that nothing names goes to the parent, with no turn.
+    """
+    searched = dict(group.files)
+    for transcript in group.session.transcripts:
         for record in transcript.candidates(Probe("outputs", [name])):
             for index, block in enumerate(record.entry.blocks):
                 if block.type == "tool_result" and spilled_name(block.result_text) == name:
-                    return found, Evidence("output", record.n, index, record.entry.timestamp)
-    return group.files[0][1], Evidence("output", None, None, None)
+                    item = Evidence("output", record.n, index, record.entry.timestamp)
+                    return (searched[transcript], item) if transcript in searched else None
+    parent = searched.get(group.session.main)
+    return (parent, Evidence("output", None, None, None)) if parent else None
 
 
 def _place(item: Evidence) -> tuple[bool, int, int]:

@@ -139,6 +139,6 @@ class Selectors(Struct, kw_only=True):
                 item = Evidence("file", *place, raw_path=path, logical_path=logical, operation=call.operation)
                 found.calls.append(item)
                 found.file_calls.append((call.id, item))
-        if self.bash and call.name == "Bash" and (command := call.string("command")):
-            if (snippet := snippet_of(self.bash, command)) is not None:
-                found.calls.append(Evidence("bash", *place, tool=call.name, snippet=snippet))
+        command = call.string("command") if call.name == "Bash" else ""
+        if self.bash and command and (snippet := snippet_of(self.bash, command)) is not None:
+            found.calls.append(Evidence("bash", *place, tool=call.name, snippet=snippet))

@@ -19,7 +19,7 @@ _COLOURS = re.compile("\x1b\\[[0-9;]*m")
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Never SVG, which can hold script. The recorded media type is not trusted.
 _IMAGE_STARTS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
-_SUBJECTS = ("description", "command", "pattern", "file_path", "notebook_path", "url", "query", "skill", "subject")
+_SUBJECTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "skill", "subject", "description")
 _HEADLINE_CHARS = 160
 _MAX_COMPARED_LINES = 2000  # difflib takes quadratic time, or worse
 
@@ -49,7 +49,7 @@ def data_address(image: Json) -> str | None:
 
 
 def headline(call: Call, cwd: str | None, mask: Mask) -> str:
-    subject = call.string("command") or next(filter(None, map(call.string, _SUBJECTS)), "")
+    subject = next(filter(None, map(call.string, _SUBJECTS)), "")
     return one_line(mask(subject.removeprefix(f"{cwd}/")), _HEADLINE_CHARS)
 
 
@@ -66,6 +66,8 @@ def inputs_of(call: Call, mask: Mask) -> list[Code]:
         shown = [Code(_diff("", mask(rest.pop("content"))), True)]
     elif call.name == "Bash" and call.string("command"):
         shown = [Code("$ " + mask(rest.pop("command")))]
+    if shown and len(call.string("file_path")) < _HEADLINE_CHARS:  # the headline has it, and the rest is noise
+        rest = {key: value for key, value in rest.items() if key != "file_path" and value is not False}
     lines = sorted((f"{key}: {_spelled(value)}" for key, value in rest.items()), key=lambda line: "\n" in line)
     return [Code(mask("\n".join(lines))), *shown] if lines else shown
 

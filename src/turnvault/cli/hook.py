@@ -16,10 +16,7 @@ from turnvault.home.places import Places
 
 def take_event(words: list[str]) -> None:
     claude_dir, rest = split_claude_dir(words)
-    try:
-        places = Places(claude_dir)
-    except OSError:  # a relative folder, in a working directory that is gone: there is no log to write to either
-        return
+    places = Places(claude_dir)
     origin = "plugin" if "--plugin" in rest else "settings"
     if unknown := [word for word in rest if word != "--plugin"]:
         spool.log_failure(places, f"`hook` takes only --claude-dir DIR, so it ignored {unknown}.")

@@ -22,6 +22,8 @@ def pointer_for(places: Places, payload: Payload, origin: str) -> str | None:
     path = text_at(payload, "transcript_path")
     if not (path and os.path.isfile(path) and read_config(places).compaction_pointer):
         return None
+    if payload.get("agent_id"):  # a subagent was compacted, but the path is its parent's
+        return None
     if origin == "plugin" and _setup_speaks(places):
         return None
     with Catalog(places.claude_dir) as catalog:
@@ -35,6 +37,7 @@ def pointer_for(places: Places, payload: Payload, origin: str) -> str | None:
 
 
 def _setup_speaks(places: Places) -> bool:
+    """With both the plugin and `setup`, two hooks run, and the model needs one pointer."""
     with suppress(FormatError):
         return "SessionStart" in hooks.installed(read_settings(places))
     return False

@@ -57,7 +57,7 @@ def waiting(places: Places) -> list[Event]:
 
 
 def _is_whole(event: dict[str, object]) -> bool:
-    return all(key in event and isinstance(event[key], kind) for key, kind in _FIELDS.items())  # type: ignore[arg-type]
+    return all(key in event and isinstance(event[key], kind) for key, kind in _FIELDS.items())
 
 
 def remove(places: Places, event: Event) -> None:

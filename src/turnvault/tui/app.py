@@ -1,0 +1,114 @@
+"""The application, and the keys that act on a session from any screen."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar, TypeVar
+
+from rich.text import Text
+from textual import work
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from turnvault.errors import TurnvaultError
+from turnvault.render.safe import plain
+from turnvault.tui.background import in_thread
+from turnvault.tui.dialogs import Report, Waiting
+from turnvault.tui.frame import View
+from turnvault.tui.sessions import SessionList
+from turnvault.tui.target import Target
+
+if TYPE_CHECKING:
+    from turnvault.commands.resume import Launch
+
+T = TypeVar("T")
+
+
+def browse(claude_dir: str | None) -> "Launch | None":
+    """Returns the client's command line, if the user chose to resume a session."""
+    browser = Browser(claude_dir)
+    launch = browser.run()
+    if browser.return_code:
+        raise TurnvaultError("The browser stopped on an internal fault, which is shown above.")
+    return launch
+
+
+class Browser(App["Launch | None"]):
+    TITLE = "turnvault"
+    CSS_PATH = "browser.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(self, claude_dir: str | None) -> None:
+        super().__init__()
+        self.claude_dir = claude_dir
+        self.theme = "ansi-dark"  # the terminal's own colours; the style sheet overrides all that is dark about it
+        self.animation_level = "none"
+
+    def get_default_screen(self) -> Screen[None]:
+        return SessionList(self.claude_dir)
+
+    @property
+    def target(self) -> Target | None:
+        return self.screen.target if isinstance(self.screen, View) else None
+
+    async def action_quit(self) -> None:
+        if isinstance(self.screen, Waiting) and self.screen.is_writing:
+            self.notify("Wait until the write has finished.")
+        else:
+            self.exit()
+
+    def action_keys(self) -> None:
+        from turnvault.tui.keys import key_table
+
+        self.push_screen(Report("Keys", key_table(self.screen)))
+
+    def action_context(self) -> None:
+        from turnvault.tui.context import ContextView
+
+        if target := self.target:
+            self.push_screen(ContextView(target.whole))
+
+    @work(group="edit")
+    async def action_edit(self, name: str) -> None:
+        from turnvault.tui.edits import EDITS
+
+        if not (target := self.target):
+            return
+        heading = f"{name.capitalize()}: {target.title}"
+        if not (plan := await self._wait_for(heading, lambda: EDITS[name](target))):
+            return
+        if await self.push_screen_wait(Report(heading, plan.text, name if plan.apply else None)) and plan.apply:
+            if outcome := await self._wait_for(heading, plan.apply, is_writing=True):
+                self.push_screen(Report(heading, outcome))
+            for screen in self.screen_stack:
+                if isinstance(screen, View):
+                    screen.after_edit()
+
+    @work(group="edit")
+    async def action_resume(self) -> None:
+        from turnvault.commands.resume import resume
+
+        if not (target := self.target):
+            return
+        heading = f"Resume: {target.title}"
+        ready = await self._wait_for(heading, lambda: resume(target.session_id, **target.options), is_writing=True)
+        if ready:
+            warnings = Text(plain("\n\n".join(ready.meta.warnings)), "yellow")
+            agreed = await self.push_screen_wait(Report(heading, warnings, "resume")) if warnings else True
+            if agreed:
+                self.exit(ready.data)
+
+    async def _wait_for(self, heading: str, job: Callable[[], T], is_writing: bool = False) -> T | None:
+        """None if the job failed, which is then on the screen, or if the user stopped waiting."""
+        waiting = Waiting(heading, is_writing)
+        self.push_screen(waiting)
+        try:
+            result, failure = await in_thread(job), None
+        except TurnvaultError as error:
+            result, failure = None, error
+        if self.screen is not waiting:
+            return None
+        await self.pop_screen()
+        if failure:
+            self.push_screen(Report(heading, Text(plain(str(failure)), "red")))
+        return result

@@ -1,0 +1,145 @@
+"""How each part of a conversation looks, folded and unfolded."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import msgspec
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.rule import Rule
+from rich.text import Text
+
+from turnvault.render.safe import plain_line
+from turnvault.render.values import counted
+from turnvault.transcript.calls import Call
+from turnvault.transcript.conversation import Item
+from turnvault.tui import typeset
+from turnvault.tui.turns import Part
+from turnvault.tui.typeset import Piece
+
+_SHORT_DIFF_LINES = 40
+_SUBJECT_CHARS = 400
+_SUBJECT_KEYS = ("command", "pattern", "description", "file_path", "notebook_path", "url", "query")
+_COLOURS = re.compile("\x1b\\[[0-9;]*m")
+_SIGNS = {"prompt": ("❯", "bold green"), "reply": ("●", "")}
+_FOLDED = {"note": "Note", "summary": "Summary", "thinking": "Thinking", "result": "Result"}
+
+
+class Block:
+    """A part, with the line that stands for it and the body that it may fold away."""
+
+    def __init__(self, part: Part, head: list[Piece], body: Callable[[], list[Piece]] | None = None) -> None:
+        self.part, self.head, self._make_body = part, head, body
+        self.open_head = head
+        self.can_fold, self.is_open = body is not None, False
+
+    @cached_property
+    def body(self) -> list[Piece]:
+        return [*self._make_body(), typeset.blank()] if self._make_body else []
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return self.open_head + self.body if self.is_open else self.head
+
+    @property
+    def sign(self) -> tuple[str, str]:
+        if self.can_fold:
+            return "▾" if self.is_open else "▸", "dim"
+        return _SIGNS.get(self.part.item.kind, (" ", ""))
+
+
+def block_of(part: Part, cwd: str | None) -> Block:
+    item = part.item
+    if item.call:
+        return _call_block(part, item.call, cwd)
+    if item.kind in _FOLDED:
+        name = Text(_FOLDED[item.kind], "yellow" if item.kind == "summary" else "dim italic")
+        head = [Piece(lambda: _Headline(name, item.text, Text(), "dim"))]
+        body = typeset.markdown if item.kind == "summary" else partial(typeset.text, style="dim")
+        block = Block(part, head, lambda: body(item.text))
+        block.open_head = [Piece(lambda: name)]
+        return block
+    if item.kind == "compaction":
+        return Block(part, [Piece(lambda: Rule(Text(plain_line(item.text), "bold yellow"), style="yellow"))])
+    if item.kind == "reply":
+        return Block(part, typeset.markdown(item.text))
+    return Block(part, typeset.text(item.text, "bold" if item.kind == "prompt" else "dim"))
+
+
+def _call_block(part: Part, call: Call, cwd: str | None) -> Block:
+    changes = _changes(call)
+    name = Text(plain_line(call.name[:_SUBJECT_CHARS]), "magenta")
+    subject = next(filter(None, map(call.string, _SUBJECT_KEYS)), part.item.text)
+    is_path = subject == call.path
+    subject = subject.removeprefix(f"{cwd}/") if is_path else subject
+    head = Piece(lambda: _Headline(name, subject, _verdict(part, changes), keep_end=is_path))
+
+    def body() -> list[Piece]:
+        if changes and not _has_failed(part.result):
+            return typeset.diff(changes)
+        return (typeset.diff(changes) or _input(part.item, call)) + _output(part.result, call)
+
+    block = Block(part, [head], body)
+    block.is_open = 0 < len(changes) <= _SHORT_DIFF_LINES
+    return block
+
+
+def _changes(call: Call) -> list[str]:
+    edits = {"Edit": [call.arguments], "MultiEdit": call.arguments.get("edits")}.get(call.name)
+    lines: list[str] = []
+    for edit in edits if isinstance(edits, list) else ():
+        if isinstance(edit, dict):
+            lines += ["⋯", *typeset.diff_lines(str(edit.get("old_string", "")), str(edit.get("new_string", "")))]
+    return lines[1:]
+
+
+def _input(item: Item, call: Call) -> list[Piece]:
+    if call.name == "Bash" and call.string("command"):
+        return typeset.code(item.text, "bash")
+    if call.name == "Write" and call.string("content"):
+        return typeset.code(call.string("content"), path=call.path or "")
+    if any(isinstance(value, dict | list) for value in call.arguments.values()):
+        return typeset.code(msgspec.json.format(item.text), "json")
+    return typeset.text(item.text)
+
+
+def _output(result: Item | None, call: Call) -> list[Piece]:
+    if not result or not result.text.strip():
+        return []
+    if call.name == "Read" and not _has_failed(result):
+        return [typeset.blank(), *typeset.code(result.text, path=call.path or "")]
+    return [typeset.blank(), *typeset.text(_COLOURS.sub("", result.text), "red" if _has_failed(result) else "dim")]
+
+
+def _has_failed(result: Item | None) -> bool:
+    return bool(result and result.result and result.result.is_error)
+
+
+def _verdict(part: Part, changes: list[str]) -> Text:
+    if part.agent_id:
+        return Text("subagent →", "cyan")
+    if not part.result:
+        return Text("no result", "yellow")
+    if _has_failed(part.result):
+        return Text("error", "red")
+    if changes:
+        added, removed = (sum(line[0] == sign for line in changes) for sign in "+-")
+        return Text.assemble((f"+{added}", "green"), " ", (f"-{removed}", "red"))
+    output = part.result.text.strip()
+    return Text(counted(output.count("\n") + 1, "line") if output else "no output", "dim")
+
+
+class _Headline:
+    """One line, of which the subject gives way. A path keeps its end."""
+
+    def __init__(self, name: Text, subject: str, verdict: Text, style: str = "", keep_end: bool = False) -> None:
+        self.name, self.verdict, self.keep_end = name, verdict, keep_end
+        self.subject = Text(plain_line(subject[:_SUBJECT_CHARS]), style)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        subject = self.subject.copy()
+        room = max(options.max_width - self.name.cell_len - self.verdict.cell_len - 3, 2)
+        if self.keep_end and len(subject) > room:
+            subject = Text("…") + subject[1 - room :]
+        subject.truncate(room, overflow="ellipsis")
+        yield Text.assemble(self.name, " ", subject, "  ", self.verdict, no_wrap=True, overflow="ellipsis")

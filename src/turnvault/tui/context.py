@@ -1,0 +1,113 @@
+"""The screen that shows how a session's context grew, and what fills it now."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.widgets import Static
+
+from turnvault.commands.context import Context, context
+from turnvault.commands.summary import summary
+from turnvault.commands.tokens import tokens
+from turnvault.errors import TurnvaultError
+from turnvault.render.safe import plain_line
+from turnvault.render.values import bar, counted, label, short_count, size
+from turnvault.tui.chart import Chart
+from turnvault.tui.frame import Bar, Hints, View
+from turnvault.tui.reader import Reader
+from turnvault.tui.rows import Rows, cell
+from turnvault.tui.target import Target
+
+_BAR_WIDTH = 40
+
+
+class ContextView(View):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,left,h,x", "app.pop_screen", "Go back")]
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self._target = target
+        self._now: Context | None = None
+
+    @property
+    def target(self) -> Target:
+        return self._target
+
+    def compose(self) -> ComposeResult:
+        yield Bar(id="title")
+        with Vertical(id="body"):
+            yield Chart()
+            yield Bar(id="now")
+            yield Static(id="kinds")
+            yield Bar(id="largest")
+            yield Rows(self._large_block)
+        yield Static(id="notice")
+        yield Hints("esc back, enter read that turn, c clean, f fix, u undo, r resume, ? keys")
+
+    def on_mount(self) -> None:
+        self.show_notice("Reading…", "dim")
+        self._show_title(0)
+        self.action_reload()
+
+    @work(exclusive=True)
+    async def action_reload(self) -> None:
+        target, chart = self.target, self.query_one(Chart)
+        try:
+            outline = (await self.ask(lambda: summary(target.session_id, **target.options))).data
+            rows = (await self.ask(lambda: tokens(target.session_id, **target.options))).data.turns
+        except TurnvaultError as error:
+            self.show_failure(error)
+            return
+        chart.points = [(row.n, sent) for row in rows if (sent := row.input + row.cache_read + row.cache_create)]
+        chart.compactions, chart.turn_count = outline.compacted_after_turns, outline.turn_count
+        chart.refresh()
+        self._show_title(len(chart.compactions))
+        self.query_one("#now", Bar).show(Text("Measuring what fills it now…", "dim"))
+        self.show_notice(None)
+        try:
+            self._show_now((await self.ask(lambda: context(target.session_id, **target.options))).data)
+        except TurnvaultError as error:
+            self.query_one("#now", Bar).show(Text("What fills it now is not known", "bold"))
+            self.query_one("#kinds", Static).update(Text(plain_line(str(error)), "red"))
+
+    def _show_title(self, compactions: int) -> None:
+        legend = Text.assemble(("▲ ", "bold yellow"), counted(compactions, "compaction")) if compactions else None
+        self.query_one("#title", Bar).show(Text(f"{plain_line(self.target.title)} › context", "bold"), legend)
+
+    def _show_now(self, now: Context) -> None:
+        self._now = now
+        freed = f"cleaning would free {short_count(now.cleanable_tokens)} · " * bool(now.cleanable_tokens)
+        self.query_one("#now", Bar).show(
+            Text(f"Now {short_count(now.tokens)} tokens", "bold"), Text(f"{freed}{size(now.disk_bytes)} on disk")
+        )
+        kinds = sorted((pair for pair in now.by_kind.items() if pair[1]), key=lambda pair: -pair[1])
+        total, largest = sum(count for _, count in kinds), max((count for _, count in kinds), default=0)
+        lines = (
+            cell(label(kind), 12)
+            + f"{short_count(count):>7} {count / total:>4.0%} "
+            + Text(bar(count, largest, _BAR_WIDTH), "cyan")
+            for kind, count in kinds
+        )
+        self.query_one("#kinds", Static).update(Text("\n", no_wrap=True).join(lines))
+        self.query_one("#largest", Bar).show(Text("Largest blocks" * bool(now.largest), "bold"))
+        self.query_one(Rows).fill(len(now.largest))
+        self.query_one(Rows).focus()
+
+    def _large_block(self, index: int, width: int) -> Text:
+        assert self._now
+        block = self._now.largest[index]
+        return Text(" ").join(
+            [
+                cell(f"turn {block.turn}", 10, "dim"),
+                cell(block.tool or label(block.kind), 11, "magenta"),
+                cell(short_count(block.tokens), 6, right=True),
+                cell(block.preview, max(width - 30, 1)),
+            ]
+        )
+
+    def on_rows_chosen(self, event: Rows.Chosen) -> None:
+        if self._now:
+            self.app.push_screen(Reader(self.target, self._now.largest[event.index].turn or 1))

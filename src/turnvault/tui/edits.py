@@ -1,0 +1,100 @@
+"""Cleaning, repairing and undoing: each is planned first, and written only if the user agrees."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from turnvault.commands.answer import Answer
+from turnvault.commands.clean import Cleaning, clean
+from turnvault.commands.fix import Diagnosis, fix
+from turnvault.commands.identity import identify
+from turnvault.commands.undo import Undo, undo
+from turnvault.render.safe import plain
+from turnvault.render.values import counted, label, local_time, size
+from turnvault.tui.target import Target
+
+_MAX_PROBLEMS = 100
+
+
+class Plan(NamedTuple):
+    text: RenderableType
+    apply: Callable[[], RenderableType] | None  # None if there is nothing to do
+
+
+def plan_clean(target: Target) -> Plan:
+    is_running = identify(target.session_id, **target.options).data.running
+    run = partial(clean, target.session_id, all=True, live=is_running, **target.options)
+    plan = run(dry_run=True)
+    if not plan.data.changes:
+        return Plan(Text("There is nothing to clean."), None)
+    return Plan(_cleaning(plan), lambda: _cleaning(run()))
+
+
+def plan_fix(target: Target) -> Plan:
+    run = partial(fix, target.session_id, limit=_MAX_PROBLEMS, **target.options)
+    plan = run()
+    assert isinstance(plan.data, Diagnosis)
+    if any("--drop-thinking" in note for note in plan.data.notes):  # the repair that the diagnosis advises
+        run = partial(run, drop_thinking=True)
+        plan = run()
+    if not plan.meta.total:
+        return Plan(Text("Nothing is wrong with this session."), None)
+    return Plan(_diagnosis(plan), lambda: _diagnosis(run(apply=True)))
+
+
+def plan_undo(target: Target) -> Plan:
+    run = partial(undo, target.session_id, **target.options)
+    return Plan(_undoing(run(dry_run=True)), lambda: _undoing(run()))
+
+
+EDITS = {"clean": plan_clean, "fix": plan_fix, "undo": plan_undo}
+
+
+def _cleaning(answer: Answer[Cleaning]) -> RenderableType:
+    data = answer.data
+    totals = [
+        ("Context", f"{data.tokens_before:,} → {data.tokens_after:,} tokens"),
+        ("File", f"{size(data.bytes_before)} → {size(data.bytes_after)}"),
+    ]
+    changes = [
+        (label(each.kind), f"{each.count:,}" + f", freeing {counted(each.tokens, 'token')}" * (each.tokens > 0))
+        for each in data.changes
+    ]
+    headline = "Cleaned. Press u to take it back." if data.applied else "Nothing has been written."
+    return _report(headline, [totals, changes], data.notes, answer.meta.warnings)
+
+
+def _diagnosis(answer: Answer[Diagnosis | Undo]) -> RenderableType:
+    data = answer.data
+    assert isinstance(data, Diagnosis)
+    found = counted(answer.meta.total, "problem")
+    headline = f"Repaired {found}. Press u to take it back." if data.applied else f"Found {found}."
+    problems = [(f"turn {each.turn}", each.detail) for each in data.problems]
+    return _report(headline, [problems], data.notes, answer.meta.warnings)
+
+
+def _undoing(answer: Answer[Undo]) -> RenderableType:
+    data = answer.data
+    headline = f"{'Took' if data.applied else 'This takes'} back the {data.edit} of {local_time(data.edited_at)}."
+    facts = [("File", f"{size(data.bytes_before)} → {size(data.bytes_after)}")]
+    facts += [("Later turns", f"{size(data.bytes_kept)}, which stay")] * bool(data.bytes_kept)
+    facts += [("Earlier edits", f"{data.edits_left:,}")] * bool(data.edits_left)
+    return _report(headline, [facts], data.notes, answer.meta.warnings)
+
+
+def _report(
+    headline: str, groups: Iterable[list[tuple[str, str]]], notes: list[str], warnings: list[str]
+) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    for pairs in filter(None, groups):
+        table.add_row()
+        for name, value in pairs:
+            table.add_row(Text(plain(name), "cyan"), Text(plain(value)))
+    # A note that starts with a command line says what a key does here.
+    remarks = [Text("\n" + plain(note)) for note in notes if not note.startswith("`turnvault ")]
+    remarks += [Text("\n" + plain(warning), "yellow") for warning in warnings]
+    return Group(Text(plain(headline), "bold"), table, *remarks)

@@ -1,0 +1,39 @@
+"""Searches, as the places that they found."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from turnvault.commands.search import search
+from turnvault.commands.search_rows import MatchRow
+from turnvault.tui.target import Target
+
+MATCH_STYLE = "not dim black on bright_yellow"
+# What can be searched, and the selector of `search` that does it.
+SCOPES = {"talk": "text", "tool inputs": "input_match", "tool outputs": "output"}
+
+
+class Hit(NamedTuple):
+    turn: int
+    agent_id: str | None
+    snippet: str
+
+
+def first_hits(claude_dir: str | None, words: str, scope: str) -> dict[tuple[str, str, str | None], Hit]:
+    """By session id, project and machine."""
+    rows = _search(words, scope, claude_dir=claude_dir, max_evidence=1)
+    return {(row.session_id, row.session_ref.project, row.machine): hit for row in rows for hit in _hits(row)}
+
+
+def turns_holding(target: Target, words: str) -> list[int]:
+    where = {"claude_dir": target.claude_dir, "session": target.address, "subagents": bool(target.agent_id)}
+    return sorted({hit.turn for scope in SCOPES for row in _search(words, scope, **where) for hit in _hits(row)})
+
+
+def _search(words: str, scope: str, **options: Any) -> list[MatchRow]:
+    options[SCOPES[scope]] = words
+    return [row for row in search(all_projects=True, **options).data if isinstance(row, MatchRow)]
+
+
+def _hits(row: MatchRow) -> Iterator[Hit]:
+    for found in row.matches.evidence:
+        yield Hit(found.turn or 1, found.agent_id or None, found.snippet or "")

@@ -1,0 +1,220 @@
+"""The screen that reads one conversation."""
+
+from bisect import bisect_left, bisect_right
+from typing import ClassVar
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from turnvault.commands.summary import subagents
+from turnvault.errors import TurnvaultError
+from turnvault.render.safe import plain_line
+from turnvault.render.values import counted
+from turnvault.tui.dialogs import Picker, Question
+from turnvault.tui.document import Document, Page, Place, page_of
+from turnvault.tui.finding import turns_holding
+from turnvault.tui.frame import MOVEMENT, Bar, Hints, View
+from turnvault.tui.pager import Pager
+from turnvault.tui.target import Target
+
+_ROWS_AHEAD = 100
+
+
+class Reader(View):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *MOVEMENT,
+        Binding("enter", "choose", "Fold or unfold"),
+        Binding("right,l", "enter", "Unfold, or go into the subagent"),
+        Binding("left,h", "leave", "Fold, or go back"),
+        Binding("right_square_bracket", "prompt(1)", "Next prompt"),
+        Binding("left_square_bracket", "prompt(-1)", "Previous prompt"),
+        Binding("slash", "search", "Search this conversation"),
+        Binding("n", "hit(1)", "Next hit"),
+        Binding("N", "hit(-1)", "Previous hit"),
+        Binding("colon", "ask_for_turn", "Go to a turn"),
+        Binding("a", "agents", "List the subagents"),
+        Binding("escape", "app.pop_screen", "Go back"),
+    ]
+
+    def __init__(self, target: Target, turn: int = 1, words: str = "") -> None:
+        super().__init__()
+        self._target, self._opening_turn = target, turn
+        self._hits: list[int] | None = None
+        self._hit = turn
+        self.pager = Pager(id="body")
+        self.pager.words = words
+
+    @property
+    def target(self) -> Target:
+        return self._target
+
+    @property
+    def turn(self) -> int:
+        cursor = self.pager.cursor
+        return self.pager.document.row(cursor).block.part.item.turn if cursor else self._opening_turn
+
+    def compose(self) -> ComposeResult:
+        yield Bar(id="title")
+        yield self.pager
+        yield Static("Reading…", id="notice")
+        yield Hints("esc back, enter unfold, / search, [] prompts, a subagents, x context, r resume, ? keys")
+
+    def on_mount(self) -> None:
+        self.action_reload()
+
+    def action_reload(self) -> None:
+        self._opening_turn, self._hits = self.turn, None
+        self.pager.cursor, self.pager.document = None, Document()
+        self.show_notice("Reading…", "dim")
+        self._show_title()
+        self.go_to(self._opening_turn)
+
+    def after_edit(self) -> None:
+        """The reader shows the history as it happened, which no edit changes."""
+
+    @work(exclusive=True)
+    async def go_to(self, turn: int, to_end: bool = False) -> None:
+        document, number = self.pager.document, page_of(turn)
+        try:
+            for each in (*range(number, document.last_page + 1), *range(number, -1, -1)):
+                if (page := await self._page(each)).blocks:
+                    break
+            else:
+                self.show_notice("This session has no turns. If its subagents are left, a lists them.")
+                return
+        except TurnvaultError as error:
+            self.show_failure(error)
+            return
+        self.show_notice(None)
+        self.pager.measure()
+        self.pager.go(Place(each, len(page.rows) - 1, 2**62) if to_end else document.find(each, turn, self.pager.words))
+
+    async def _page(self, number: int) -> Page:
+        document = self.pager.document
+        if number not in document.pages:
+            page = await self.ask(lambda: Page(self.target, number))
+            for warning in () if document.pages else page.warnings:
+                self.tell(warning)
+            document.add(number, page)
+        return document.pages[number]
+
+    def on_pager_moved(self) -> None:
+        self._show_title()
+        if not any(
+            worker.group == "ahead" and worker.node is self and not worker.is_finished for worker in self.workers
+        ):
+            self._read_ahead()
+
+    @work(group="ahead")
+    async def _read_ahead(self) -> None:
+        pager = self.pager
+        while pager.cursor and (number := pager.document.unread_near(pager.cursor.page, _ROWS_AHEAD)) is not None:
+            try:
+                await self._page(number)
+            except TurnvaultError as error:
+                self.show_failure(error)
+                return
+            pager.refresh()
+
+    def _show_title(self, status: str = "") -> None:
+        names = [plain_line(name) for name in (self.target.title, self.target.agent_title) if name]
+        if self._hits and self._hit in self._hits:
+            status = status or f"hit {self._hits.index(self._hit) + 1} of {len(self._hits):,}"
+        position = f"turn {self.turn:,} of {self.pager.document.turn_count:,}" if self.pager.cursor else ""
+        self.query_one(Bar).show(Text(" › ".join(names), "bold"), Text(" · ".join(filter(None, (status, position)))))
+
+    def action_move(self, lines: int) -> None:
+        self.pager.move(lines)
+
+    def action_page(self, pages: float) -> None:
+        self.pager.move(round(pages * max(self.pager.size.height - 2, 2)), scroll=True)
+
+    def action_start(self) -> None:
+        self.go_to(1)
+
+    def action_end(self) -> None:
+        if self.pager.cursor:
+            self.go_to(self.pager.document.turn_count, to_end=True)
+
+    def action_choose(self) -> None:
+        if block := self.pager.block:
+            self.pager.set_open(not block.is_open)
+
+    def action_enter(self) -> None:
+        if (block := self.pager.block) and (agent_id := block.part.agent_id) and (call := block.part.item.call):
+            self._open_agent(agent_id, call.string("description"))
+        else:
+            self.pager.set_open(True)
+
+    def action_leave(self) -> None:
+        if (block := self.pager.block) and block.is_open:
+            self.pager.set_open(False)
+        else:
+            self.app.pop_screen()
+
+    @work(exclusive=True)
+    async def action_prompt(self, step: int) -> None:
+        if not (start := self.pager.cursor):
+            return
+        document = self.pager.document
+        for number in range(start.page, document.last_page + 1 if step > 0 else -1, step):
+            try:
+                page = await self._page(number)
+            except TurnvaultError as error:
+                self.show_failure(error)
+                return
+            prompts = [document.head_of(number, block) for block in page.blocks if block.part.item.kind == "prompt"]
+            if beyond := [place for place in prompts if (place > start if step > 0 else place < start)]:
+                self.pager.go(beyond[0 if step > 0 else -1], 1)
+                return
+        self.tell(f"There is no {'later' if step > 0 else 'earlier'} prompt.")
+
+    @work(exclusive=True, group="search")
+    async def action_search(self) -> None:
+        if (words := await self.app.push_screen_wait(Question("Search for"))) is not None:
+            self.pager.words, self._hits, self._hit = words, None, -1
+            self.pager.refresh()
+            if words:
+                self.action_hit(1)
+
+    @work(exclusive=True, group="search")
+    async def action_hit(self, step: int) -> None:
+        if not (words := self.pager.words):
+            self.tell("Press / to search.")
+            return
+        if self._hits is None:
+            self._show_title("searching…")
+            self._hits = await self.attempt(lambda: turns_holding(self.target, words))
+            self._show_title()
+        if not (hits := self._hits):
+            self.tell(f"Nothing here holds “{words}”.")
+            return
+        # A hit in a result is shown under its call, which is an earlier turn.
+        is_on_hit = (block := self.pager.block) and self._hit in block.part.turns
+        here = self._hit if is_on_hit else self.turn - (step > 0)
+        self._hit = hits[(bisect_right(hits, here) if step > 0 else bisect_left(hits, here) - 1) % len(hits)]
+        self.go_to(self._hit)
+
+    @work
+    async def action_ask_for_turn(self) -> None:
+        count = self.pager.document.turn_count
+        if typed := await self.app.push_screen_wait(Question(f"Go to turn (1-{count})", digits_only=True)):
+            self.go_to(min(int(typed), count))
+
+    @work(exclusive=True, group="agents")
+    async def action_agents(self) -> None:
+        if not (found := await self.attempt(lambda: subagents(self.target.session_id, **self.target.options))):
+            return
+        rows = found.data.subagents[::-1]
+        labels = [(row.description or row.agent_type or row.agent_id, counted(row.turn_count, "turn")) for row in rows]
+        if not rows:
+            self.tell("This session has no subagents.")
+        elif (index := await self.app.push_screen_wait(Picker("Subagents", labels))) is not None:
+            self._open_agent(rows[index].agent_id, labels[index][0])
+
+    def _open_agent(self, agent_id: str, title: str) -> None:
+        self.app.push_screen(Reader(replace(self.target, agent_id=agent_id, agent_title=title or agent_id)))

@@ -1,0 +1,144 @@
+"""The session list's rows: which are shown, in what order, and how each is drawn."""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from turnvault.commands.identity import Standing
+from turnvault.render import values
+from turnvault.transcript.text import instant
+from turnvault.tui.finding import Hit
+from turnvault.tui.rows import cell
+
+_GAP = " "
+_WIDE = 120
+_AGES = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"))
+
+
+class Listed:
+    def __init__(self, row: Standing, folder: str) -> None:
+        self.row = row
+        self.key = row.session_id, row.project, row.machine
+        self.title = row.title or row.slug or row.session_id
+        self.folder = folder
+        self.project = re.split(r"[/\\]", self.folder.rstrip("/\\"))[-1] or self.folder
+        self.cost: float | None = None
+
+    @property
+    def state(self) -> str:
+        row = self.row
+        if row.machine:
+            return f"@{row.machine}"
+        return "running" if row.running else "" if row.state == "on-disk" else row.state
+
+    def is_named_by(self, words: str) -> bool:
+        names = f"{self.title} {self.project} {self.row.slug or ''}".casefold()
+        return self.row.session_id.startswith(words) or all(word in names for word in words.casefold().split())
+
+
+def age(timestamp: str | None) -> str:
+    if (then := instant(timestamp)) is None:
+        return values.NOTHING
+    seconds = time.time() - then
+    return next((f"{seconds // length:.0f} {unit}" for length, unit in _AGES if seconds >= length), "now")
+
+
+class Column(NamedTuple):
+    heading: str
+    widths: tuple[int, int]  # at most, in a narrow terminal and a wide one
+    order: Callable[[Listed], Any]
+    show: Callable[[Listed], str]
+    is_quantity: bool = False  # set to the right, and sorted from the largest down
+
+
+def _when(each: Listed) -> str:
+    return each.row.last_active or ""
+
+
+TITLE = Column("Title", (0, 0), lambda each: each.title.casefold(), lambda each: each.title)
+ACTIVE = Column("Active", (7, 17), _when, lambda each: age(_when(each)), True)
+STATE = Column("State", (7, 12), lambda each: (not each.state, each.state), lambda each: each.state)
+COLUMNS = [
+    TITLE,
+    Column("Project", (9, 20), lambda each: each.project.casefold(), lambda each: each.project),
+    Column("Client", (7, 8), lambda each: each.row.client, lambda each: each.row.client.replace("unknown", "-")),
+    ACTIVE,
+    Column("Size", (8, 8), lambda each: each.row.size, lambda each: values.size(each.row.size), True),
+    Column(
+        "Context",
+        (8, 9),
+        lambda each: each.row.context_tokens,
+        lambda each: values.short_count(each.row.context_tokens) if each.row.context_tokens else values.NOTHING,
+        True,
+    ),
+    Column("Cost", (7, 10), lambda each: each.cost or 0, lambda each: _dollars(each.cost), True),
+    STATE,
+]
+
+
+def _dollars(cost: float | None) -> str:
+    return f"${cost:,.0f}" if cost and cost >= 999.995 else values.cost(cost)
+
+
+class Table:
+    def __init__(self) -> None:
+        self.everything: list[Listed] = []
+        self.shown: list[Listed] = []
+        self._needs: dict[str, int] = {}
+        self.column, self.is_descending = ACTIVE, True
+        self.project: str | None = None
+        self.words = ""
+        self.hits: dict[tuple[str, str, str | None], Hit] = {}
+
+    def take(self, rows: list[Standing]) -> None:
+        """A session that recorded no folder is given that of another in its project."""
+        known = {row.project: row.cwd for row in rows if row.cwd}
+        self.everything = [Listed(row, row.cwd or known.get(row.project, row.project)) for row in rows]
+
+    def sort_by(self, column: Column) -> None:
+        """The same column again turns the order round."""
+        self.is_descending = not self.is_descending if column is self.column else column.is_quantity
+        self.column = column
+
+    def arrange(self) -> None:
+        kept = (
+            each
+            for each in self.everything
+            if self.project in (None, each.row.project) and (each.key in self.hits or each.is_named_by(self.words))
+        )
+        self.shown = sorted(kept, key=self.column.order, reverse=self.is_descending)
+        self._needs = {
+            column.heading: max(map(cell_len, set(map(column.show, self.everything))), default=0)
+            for column in COLUMNS[1:]
+            if not column.is_quantity
+        }
+
+    def heading(self, width: int) -> Text:
+        arrow = "↓" if self.is_descending else "↑"
+        return Text(_GAP).join(
+            cell(column.heading + arrow * (column is self.column), room, "bold", column.is_quantity)
+            for column, room in self._layout(width)
+        )
+
+    def line(self, index: int, width: int) -> Text:
+        each, cells = self.shown[index], []
+        for column, room in self._layout(width):
+            value = values.local_time(_when(each)) if column is ACTIVE and width >= _WIDE else column.show(each)
+            style = {"Project": "cyan", "Client": "dim", "State": "green" if each.row.running else "yellow"}
+            cells.append(cell(value, room, style.get(column.heading, ""), column.is_quantity))
+        return Text(_GAP).join(cells)
+
+    def _layout(self, width: int) -> list[tuple[Column, int]]:
+        """A column of words takes only what it needs. Others are dropped until the title has some room."""
+        columns = []
+        for column in COLUMNS[1:]:
+            most = column.widths[width >= _WIDE]
+            if needed := self._needs.get(column.heading, most):
+                columns.append((column, min(most, max(needed, len(column.heading) + 1))))
+        while (left := width - sum(room + len(_GAP) for _, room in columns)) < 16 and columns:
+            del columns[-2 if len(columns) > 1 else -1]
+        return [(TITLE, left), *columns]

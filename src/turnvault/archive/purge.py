@@ -1,21 +1,36 @@
 """Rewriting every commit so that a forgotten session or a redacted secret is in no object."""
 
+import os
 import re
 from functools import cache
 
+import msgspec
 from msgspec.structs import replace
 
 from turnvault import progress
-from turnvault.archive.archive import Archive, Commit
-from turnvault.archive.git import MAIN
-from turnvault.archive.label import SESSION, TRIGGER, Label
+from turnvault.archive.archive import Archive
+from turnvault.archive.label import Label
 from turnvault.archive.model import Edit, Ledger, Manifest, Removed, Saved, Version
-from turnvault.archive.policy import Group
-from turnvault.archive.scrub import Scrubber
+from turnvault.archive.scrub import Scrubber, combined, is_json_lines
 from turnvault.archive.writer import Writer
+from turnvault.home.places import Places
+from turnvault.home.private import replacing
+from turnvault.home.records import HISTORY
 
 _SCRATCH_REF = "refs/rewriting"
-_ID = re.compile("[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_CUT_NAME = re.compile(r" \(.{59,}\)$", re.MULTILINE)
+_LINES = "any.jsonl"
+
+
+def set_mark(places: Places, removed: Removed) -> None:
+    """From here on the removal will happen: if we are killed, the next writer finds the mark and finishes it."""
+    with replacing(places.removal_mark) as file:
+        file.write(msgspec.json.encode(removed))
+
+
+def read_mark(places: Places) -> Removed:
+    with open(places.removal_mark, "rb") as file:
+        return msgspec.json.decode(file.read(), type=Removed)
 
 
 def rewrite(archive: Archive, heads: dict[str, str], removed: Removed) -> None:
@@ -28,7 +43,7 @@ def rewrite(archive: Archive, heads: dict[str, str], removed: Removed) -> None:
             manifest = cleaner.manifest(archive.objects.manifest(commit.id))
             parents = [written[parent] for parent in commit.parents]
             old, names = parents[0][1] if parents else Manifest(), [name for name, _ in parents]
-            name = writer.commit(old, manifest, cleaner.message(commit), names, commit.when, _SCRATCH_REF)
+            name = writer.commit(old, manifest, cleaner.message(commit.message), names, commit.when, _SCRATCH_REF)
             written[commit.id] = name, manifest
             progress.report("Rewriting the archive", number, len(commits))
         for ref, tip in heads.items():
@@ -46,24 +61,23 @@ def drop_unreachable(archive: Archive) -> None:
     archive.git.run("prune", "--expire=now")
 
 
-def record(archive: Archive, removed: Removed, trigger: str) -> None:
+def record(archive: Archive, removed: Removed) -> None:
     """Commit the digests by which later backups, pulls and imports keep the data out."""
     head = archive.head()
     old = archive.objects.manifest(head)
     new = old.copy()
-    new.removed = Removed(
-        tuple(dict.fromkeys((*old.removed.sessions, *removed.sessions))),
-        tuple(dict.fromkeys((*old.removed.secrets, *removed.secrets))),
-    )
+    new.removed = combined(old.removed, removed)
     if new != old:
+        label = Label("forget" if removed.sessions else "redact")
         with archive.writing() as writer:
-            writer.commit(old, new, Label(trigger).message(), [head] if head else [], ref=MAIN)
+            writer.commit(old, new, label.message(), [head] if head else [])
 
 
 class _Cleaner:
     def __init__(self, archive: Archive, writer: Writer, scrubber: Scrubber) -> None:
         self._objects, self._writer, self._scrubber = archive.objects, writer, scrubber
         self._shards: dict[int, dict[str, Saved]] = {}  # by identity: `Objects` keeps each decoded shard
+        self._room = archive.places.data
         self._chunks: dict[str, tuple[bool, bool]] = {}
         self._version = cache(self._clean_version)
 
@@ -80,27 +94,21 @@ class _Cleaner:
                 clean.ledgers[session] = self._ledger(ledger)
         return clean
 
-    def message(self, commit: Commit) -> str:
-        named = [commit.trailers.get(SESSION), *_ID.findall(commit.message)]
-        if any(map(self._scrubber.is_forgotten, named)):
-            group: Group = "user" if commit.subject.startswith("csb user") else "noise"
-            kept = {key: value for key, value in commit.trailers.items() if key.startswith("Imported")}
-            return Label(commit.trailers.get(TRIGGER, "manual"), trailers=kept).message(group)
-        message = self._scrubber.mask(commit.message.encode()).decode("utf-8", "replace")
-        if self._scrubber.may_change("") and SESSION in commit.trailers:
-            # A name that was cut short may end in part of a secret, which no digest can find.
-            return re.sub(r" \(.{55,}\)\n", "\n", message, count=1)
-        return message
+    def message(self, text: str) -> str:
+        text = self._scrubber.message(text)
+        # A name that was cut short may end in part of a secret, which no digest can find.
+        return _CUT_NAME.sub("", text, count=1) if self._scrubber.may_change("") else text
 
     def _saved(self, path: str, saved: Saved) -> Saved:
-        kind = path if path == "history.jsonl" else "any.jsonl" if path.endswith((".jsonl", ".jsonl.record")) else "any"
+        # Files that are scrubbed alike share one name, so that each version is scrubbed once.
+        kind = path if path == HISTORY else _LINES if is_json_lines(path) else "any" + os.path.splitext(path)[1]
         return replace(
             saved, version=self._version(kind, saved.version), fuller=saved.fuller and self._version(kind, saved.fuller)
         )
 
     def _ledger(self, ledger: Ledger) -> Ledger:
         def clean(version: Version) -> Version:
-            return self._version("any.jsonl", version)
+            return self._version(_LINES, version)
 
         def clean_edit(edit: Edit) -> Edit:
             return replace(edit, before=clean(edit.before), after=clean(edit.after))
@@ -118,7 +126,7 @@ class _Cleaner:
         if not self._scrubber.may_change(kind) or self._is_known_clean(kind, version):
             return version
         with self._objects.open(version) as stream:
-            clean = self._scrubber.scrubbed(kind, stream)
+            clean = self._scrubber.scrubbed(kind, stream, self._room)
         if clean is None:
             return version
         with clean:
@@ -126,7 +134,7 @@ class _Cleaner:
 
     def _is_known_clean(self, kind: str, version: Version) -> bool:
         """Versions of a large transcript share most chunks, so each chunk is examined once."""
-        if kind != "any.jsonl" or not version.is_chunked:
+        if kind != _LINES or not version.is_chunked:
             return False
         *inner, last = (self._chunk_verdict(blob) for _, blob in self._objects.chunks(version))
         return last[0] and all(is_clean and ends_line for is_clean, ends_line in inner)

@@ -9,48 +9,67 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import IO
 
+from turnvault.archive.label import TRIGGER
 from turnvault.archive.model import Removed, Secret
-from turnvault.home.naming import session_of
+from turnvault.home.records import HISTORY, PASTES, owner_of, owner_of_prompt
 from turnvault.transcript.reader import parse_line
 from turnvault.transcript.rewrite import Change, rewritten, spliced, thinking_indexes
 
-MASK = b"*"
+Overwrite = tuple[int, bytes, bytes]  # an offset, the old bytes there, and as many new ones
+
 _ANCHOR_BYTES = 3
-_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
+_BATCH_BYTES = 256 * 1024
 _OPEN_ESCAPE = re.compile(rb"(?<!\\)(?:\\\\)*(\\(?:u[0-9a-fA-F]{0,3})?)\Z")
+_KEY_LINE = re.compile(r"(?:\\n)?([A-Za-z0-9+/=]{20,})")
+_ANONYMOUS_TRAILER = re.compile(rf"^(?:{TRIGGER}|Imported-[\w-]+): .*\n", re.MULTILINE)
 
 
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(b"turnvault\0" + data).hexdigest()
+def forgetting(session_ids: Iterable[str], pastes: Iterable[str] = ()) -> Removed:
+    """Commit subjects name a session by the start of its id, so that is recorded too."""
+    names = [name for session in session_ids for name in (session, _short(session[:8]))]
+    return Removed(sessions=tuple(_digest(name.encode("utf-8", "replace")) for name in (*names, *pastes)))
 
 
-def secrets_for(literal: str) -> list[Secret]:
-    """One for each way in which the literal can be spelled in a file."""
-    # A tool that numbers lines breaks up a key block, so its lines count by themselves too.
-    parts = [line.strip() for line in literal.splitlines() if len(line.strip()) >= 20 and not line.startswith("-----")]
-    spellings = {literal, *parts}
-    for _ in range(2):  # in JSON, and in JSON inside JSON
-        spellings |= {json.dumps(text, ensure_ascii=flag)[1:-1] for text in spellings for flag in (True, False)}
-    spellings |= {text.replace("/", "\\/") for text in spellings}
-    found = []
-    for data in sorted(text.encode("utf-8", "replace") for text in spellings):
+def redacting(literals: Iterable[str]) -> Removed:
+    secrets = []
+    for data in sorted({text.encode("utf-8", "replace") for literal in literals for text in _spellings(literal)}):
         middle = (len(data) - _ANCHOR_BYTES) // 2
-        found.append(Secret(len(data), data[middle : middle + _ANCHOR_BYTES].hex(), middle, digest_of(data)))
-    return found
+        secrets.append(Secret(len(data), data[middle : middle + _ANCHOR_BYTES].hex(), middle, _digest(data)))
+    return Removed(secrets=tuple(secrets))
+
+
+def combined(first: Removed, second: Removed) -> Removed:
+    return Removed(
+        tuple(dict.fromkeys(first.sessions + second.sessions)), tuple(dict.fromkeys(first.secrets + second.secrets))
+    )
+
+
+def is_json_lines(path: str) -> bool:
+    return ".jsonl" in path.rpartition("/")[2]
 
 
 class Scrubber:
     def __init__(self, removed: Removed) -> None:
         self._sessions = set(removed.sessions)
         self._secrets = [(bytes.fromhex(secret.anchor), secret) for secret in removed.secrets]
-        self._secrets.sort(key=lambda pair: -pair[1].length)
         self.is_forgotten = cache(self._is_forgotten)
 
     def drops(self, path: str) -> bool:
-        return bool(self._sessions) and self.is_forgotten(session_of(path))
+        return bool(self._sessions) and self.is_forgotten(path if path.startswith(PASTES) else owner_of(path))
 
     def may_change(self, path: str) -> bool:
-        return bool(self._secrets or (self._sessions and path == "history.jsonl"))
+        return bool(self._secrets or (self._sessions and path == HISTORY))
+
+    def names_forgotten(self, text: str) -> bool:
+        words = re.findall(r"[\w-]{8,}", text) if self._sessions else ()
+        return any(self.is_forgotten(word) or self.is_forgotten(_short(word)) for word in words)
+
+    def message(self, text: str) -> str:
+        """A commit message without our secrets, and without a forgotten session's id and name."""
+        if self.names_forgotten(text):
+            group = "user" if text.startswith("csb user") else "noise"
+            return f"csb {group}: backup (forgotten)\n\n{''.join(_ANONYMOUS_TRAILER.findall(text))}"
+        return self.mask(text.encode("utf-8", "replace")).decode("utf-8", "replace")
 
     def mask(self, data: bytes, is_json: bool = False) -> bytes:
         """The same length. In JSON an escape that a match begins inside is masked whole, so the line stays valid."""
@@ -60,54 +79,55 @@ class Scrubber:
             while found >= 0:
                 start = found - secret.anchor_offset
                 end = start + secret.length
-                if digest_of(data[start:end]) == secret.digest:
+                if _digest(data[start:end]) == secret.digest:
                     masked = masked or bytearray(data)
                     if is_json and (escape := _OPEN_ESCAPE.search(data[max(start - 64, 0) : start])):
                         start -= len(escape[1])
-                    masked[start:end] = MASK * (end - start)
+                    masked[start:end] = b"*" * (end - start)
                 found = data.find(anchor, found + 1)
         return bytes(masked) if masked else data
 
-    def changes(self, path: str, stream: IO[bytes]) -> Iterator[tuple[int, bytes, bytes]]:
-        """The offset, old bytes and new bytes of each stretch that must change. The two have one length."""
+    def changes(self, path: str, stream: IO[bytes]) -> Iterator[Overwrite]:
+        if not self.may_change(path):
+            return
         stream.seek(0)
-        if not path.endswith((".jsonl", ".jsonl.bak", ".jsonl.record")):
+        if not is_json_lines(path):
             data = stream.read()
-            if (masked := self.mask(data)) != data:
+            if (masked := self.mask(data, path.endswith(".json"))) != data:
                 yield 0, data, masked
             return
         offset, is_tainted = 0, False
-        for line in stream:
-            new = self.mask(line, is_json=True)
-            if path == "history.jsonl":
-                new = self._unless_forgotten(new)
-            elif new != line or is_tainted:
-                new, is_tainted = _without_stale_thinking(new, is_tainted, new != line)
-            if new != line:
-                yield offset, line, new
-            offset += len(line)
+        while lines := stream.readlines(_BATCH_BYTES):
+            batch = b"".join(lines)
+            is_clean = self.mask(batch) == batch
+            if is_clean and not is_tainted and path != HISTORY:
+                offset += len(batch)
+                continue
+            for line in lines:
+                new = line if is_clean else self.mask(line, is_json=True)
+                if path == HISTORY:
+                    new = _blanked(line) if self.is_forgotten(owner_of_prompt(line)) else new
+                elif new != line or is_tainted:
+                    new, is_tainted = _without_stale_thinking(new, is_tainted, new != line)
+                if new != line:
+                    yield offset, line, new
+                offset += len(line)
 
-    def scrubbed(self, path: str, stream: IO[bytes]) -> IO[bytes] | None:
-        """A clean copy, or None if the stream is clean."""
-        if not self.may_change(path) or not any(self.changes(path, stream)):
+    def scrubbed(self, path: str, stream: IO[bytes], folder: str | None = None) -> IO[bytes] | None:
+        """A clean, nameless copy in `folder`, or None if the stream is clean."""
+        if not any(self.changes(path, stream)):
             return None
-        copy = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
+        copy = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - the caller closes it
         stream.seek(0)
         shutil.copyfileobj(stream, copy)
         overwrite(copy, list(self.changes(path, copy)))
         return copy
 
-    def _is_forgotten(self, session_id: str | None) -> bool:
-        return session_id is not None and digest_of(session_id.encode("utf-8", "replace")) in self._sessions
-
-    def _unless_forgotten(self, line: bytes) -> bytes:
-        found = _SESSION_ID.search(line)
-        if found and self.is_forgotten(found[1].decode("utf-8", "replace")):
-            return b" " * len(body := line.rstrip(b"\r\n")) + line[len(body) :]
-        return line
+    def _is_forgotten(self, name: str | None) -> bool:
+        return name is not None and _digest(name.encode("utf-8", "replace")) in self._sessions
 
 
-def overwrite(file: IO[bytes], changes: Iterable[tuple[int, bytes, bytes]]) -> None:
+def overwrite(file: IO[bytes], changes: Iterable[Overwrite]) -> None:
     """Write each change in place, if the old bytes are still there. An appending writer loses nothing by it."""
     for offset, old, new in changes:
         file.seek(offset)
@@ -115,6 +135,30 @@ def overwrite(file: IO[bytes], changes: Iterable[tuple[int, bytes, bytes]]) -> N
             file.seek(offset)
             file.write(new)
     file.flush()
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(b"turnvault\0" + data).hexdigest()
+
+
+def _short(start_of_id: str) -> str:
+    return f"/{start_of_id}"  # no id holds a slash
+
+
+def _spellings(literal: str) -> set[str]:
+    """Each way in which the literal can stand in a file."""
+    spellings = {literal}
+    if "PRIVATE KEY" in literal:  # a tool that numbers lines breaks up the block, so each line counts by itself too
+        spellings.update(_KEY_LINE.findall(literal))
+    for _ in range(2):  # in JSON, and in JSON inside JSON
+        spellings |= {json.dumps(text, ensure_ascii=flag)[1:-1] for text in spellings for flag in (True, False)}
+    # Some encoders escape a slash, and a session's name has dashes for them in a commit subject.
+    return spellings | {text.replace("/", slash) for text in spellings for slash in ("\\/", "\\\\/", "-")}
+
+
+def _blanked(line: bytes) -> bytes:
+    length = len(line.rstrip(b"\r\n"))
+    return b" " * length + line[length:]
 
 
 def _without_stale_thinking(line: bytes, is_tainted: bool, was_masked: bool) -> tuple[bytes, bool]:
@@ -126,6 +170,6 @@ def _without_stale_thinking(line: bytes, is_tainted: bool, was_masked: bool) -> 
         if entry.is_boundary and not (kept and (kept.preserved_segment or kept.preserved_messages)):
             is_tainted = False
         if is_tainted and (indexes := thinking_indexes(record)):
-            new = rewritten(record.raw, Change({index: [] for index in indexes}))
-            line = min(line, spliced(line, 0, record, new, pad=True), key=lambda each: (len(each), each == line))
+            new = spliced(line, 0, record, rewritten(record.raw, Change({index: [] for index in indexes})), pad=True)
+            line = new if len(new) == len(line) else line  # invalid UTF-8 grows when it is encoded again
     return line, is_tainted

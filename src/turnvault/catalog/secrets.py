@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from turnvault.archive.scrub import is_json_lines
 from turnvault.errors import RefusedError
 
 if TYPE_CHECKING:
@@ -18,18 +19,19 @@ INSTALL_ADVICE = "Install it with `pip install 'turnvault[secrets]'`."
 MIN_LITERAL_CHARS = 8
 _CONTEXT_CHARS = 16
 _SETTING = r"(?:PASSWORD|PASSWD|_PASS|_PWD|SECRET|SECRET_KEY|_TOKEN|API_KEY|ACCESS_KEY|PRIVATE_KEY)"
+_ASSIGNED = r"""(?:=|["']?(?:: | = |:)(?=["'])|: (?=\S*\d))"""  # in a shell, to a quoted value, or in YAML
 # What the scanner misses. The first group is the secret. Each has a value in tests/own/test_detector.py.
 RULES = {
     "anthropic-token": re.compile(r"(sk-ant-[a-z]{3,5}\d\d-[\w-]{20,})", re.ASCII),
     "aws-key-id": re.compile(r"(A[KS]IA(?<![A-Za-z0-9]....)[A-Z2-7]{16})(?<!EXAMPLE)(?![A-Za-z0-9])"),
     "bearer-token": re.compile(r"Bearer (?=[\w.~+/-]*\d)([\w.~+/-]{24,}=*)", re.ASCII),
-    "secret-setting": re.compile(
-        _SETTING + r"""(?:=|["']?(?:: | = |:)(?=["'])|: (?=\S*\d))("[^"\n]+"|'[^'\n]+'|[^\s"'`]+)"""
-    ),
+    "secret-setting": re.compile(_SETTING + _ASSIGNED + r"""("[^"\n]+"|'[^'\n]+'|[^\s"'`]+)"""),
 }
 _NOT_A_VALUE = re.compile(
-    r"^(?:[$<{%=(\[/~]|\\[nrt\"]|\.\.|(?:your|my|test|fake|dummy)[_-])|example|changeme|placeholder|redacted|xxxx|\.\.\.|…"
-    r"|^[a-z_.]+[(\[]|^[a-z_]+\.[a-z_.]+[,;)]*$|^(?-i:[A-Z_]+)[,;)]*$|^(?:true|false|none|null|undefined|secret|password)\W*$",
+    r"^(?:[$<{%=(\[/~]|\\[nrt\"]|\.\.|(?:your|my|test|fake|dummy)[_-])|example|changeme|placeholder|redacted"
+    r"|xxxx|\.\.\.|…"
+    r"|^[a-z_.]+[(\[]|^[a-z_]+\.[a-z_.]+[,;)]*$|^(?-i:[A-Z_]+)[,;)]*$"
+    r"|^(?:true|false|none|null|undefined|secret|password)\W*$",
     re.IGNORECASE,
 )
 
@@ -87,7 +89,7 @@ class Detector:
                 yield from ((number, field, found) for found in self.in_text(text, name))
 
     def in_file(self, path: str, lines: Iterable[bytes]) -> Iterator[tuple[int, str, Found]]:
-        if ".jsonl" in path.rpartition("/")[2]:
+        if is_json_lines(path):
             yield from self.in_lines(lines)
         elif path.endswith(".json"):
             yield from self.in_lines([b"".join(lines)])

@@ -1,6 +1,7 @@
 """Following a project folder that was moved or renamed."""
 
 import os
+from collections import Counter
 from typing import Annotated, Unpack
 
 from msgspec import Struct
@@ -32,6 +33,16 @@ class Moved(Struct):
     dry_run: bool
 
 
+class Move(Struct):
+    session: Session
+    cwd: str
+    project: str
+
+    @property
+    def is_done(self) -> bool:
+        return (self.session.main.facts.cwd, self.session.project) == (self.cwd, self.project)
+
+
 @command("move ~/code/shop ~/work/shop --dry-run")
 def move(
     old_path: Annotated[
@@ -54,77 +65,105 @@ def move(
                 raise RefusedError(
                     f"Session {found.id} is not on disk. Use `turnvault restore {found.id[:8]} --to {new}`."
                 )
-            old, moves, memory = found.main.facts.cwd or new, [(found, new, naming.folder_name(new))], None
+            old, moves, memories = found.main.facts.cwd or new, [Move(found, new, naming.folder_name(new))], {}
         else:
-            old = naming.absolute(old_path)
-            moves, memory = _of_project(catalog, old, new)
-        moves = [each for each in moves if (each[0].main.facts.cwd, each[0].project) != each[1:]]
+            old = _as_recorded(catalog, old_path)
+            moves, memories = _of_project(catalog, old, new)
+        moves = [each for each in moves if not each.is_done]
         _require_movable(catalog, moves)
         if not os.path.isdir(new):
             catalog.warn(f"{new} does not exist yet. Create it before resuming.")
-        if not dry_run and (moves or memory):
-            _carry_out(catalog, moves, memory, old, new)
-        rows = [MovedSession(each.id, each.project, project, cwd) for each, cwd, project in moves]
-        return answer(catalog, Moved(rows, memory is not None, dry_run), AnswerMeta(len(rows), len(rows)))
+        if not dry_run and (moves or memories):
+            _carry_out(catalog, moves, memories, old, new)
+        rows = [MovedSession(each.session.id, each.session.project, each.project, each.cwd) for each in moves]
+        return answer(catalog, Moved(rows, bool(memories), dry_run), AnswerMeta(len(rows), len(rows)))
 
 
-Move = tuple[Session, str, str]  # with its new working directory and project folder
+def _as_recorded(catalog: Catalog, path: str) -> str:
+    """The client resolved symlinks. The old folder itself may by now be a link to the new one, so that is not."""
+    given = naming.absolute(path)
+    resolved = os.path.join(os.path.realpath(os.path.dirname(given)), os.path.basename(given))
+    is_known = naming.folder_name(given) in catalog.projects or naming.folder_name(resolved) not in catalog.projects
+    return given if is_known else resolved
 
 
-def _of_project(catalog: Catalog, old: str, new: str) -> tuple[list[Move], str | None]:
-    """Sessions go by their recorded folder, since different paths can share one project folder."""
+def _of_project(catalog: Catalog, old: str, new: str) -> tuple[list[Move], dict[str, str]]:
+    """The sessions, and the new project folder for each one's memory.
+
+    Sessions go by their recorded folder, since different paths can share one project folder.
+    """
     if old == new:
         raise InvalidArgsError("OLD_PATH and NEW_PATH are the same.")
-    old_name, moves, purged = naming.folder_name(old), [], 0
+    old_name, moves, shared, purged = naming.folder_name(old), [], set(), 0
+    targets = {old_name: naming.folder_name(new)}
     sessions = [each for each in catalog.sessions_in(catalog.projects) if not each.machine]
     catalog.library.load(each.main for each in sessions)
-    is_shared = False
     for each in sessions:
         cwd = each.main.facts.cwd or next(filter(None, (agent.facts.cwd for agent in each.agents)), None)
-        if (cwd is None and each.project != old_name) or (cwd and _within(new, old) and _within(cwd, new)):
+        cwd = cwd or (old if each.project == old_name else None)
+        if cwd is None or (_within(new, old) and _within(cwd, new)):
             continue
-        if not _within(cwd or old, old):
-            is_shared |= each.project == old_name
-        elif each.state == "purged":
+        if not _within(cwd, old):
+            shared.add(each.project)
+            continue
+        moved = new + cwd[len(old) :]
+        project = _new_project(each.project, moved, old, new)
+        targets.setdefault(each.project, project)
+        if each.state == "purged":
             purged += 1
         else:
-            moved = new + (cwd or old)[len(old) :]
-            moves.append((each, moved, naming.folder_name(new if each.project == old_name else moved)))
-    memory = os.path.join(catalog.places.projects, old_name, "memory")
-    has_memory = os.path.isdir(memory) and old_name != naming.folder_name(new)
+            moves.append(Move(each, moved, project))
+    memories = {name: target for name, target in targets.items() if name != target and _memory_of(catalog, name)}
+    if not (moves or memories or purged):
+        raise NotFoundError(f"No session was recorded in {old}. `turnvault projects` shows each project's path.")
     if purged:
         catalog.warn(
-            f"{purged} purged sessions stay under the old path. `turnvault restore SESSION --to {new}` brings one over."
+            f"Purged sessions ({purged}) stay under the old path. `turnvault restore SESSION --to {new}` brings one."
         )
-    if has_memory and is_shared:
-        catalog.warn(f"{memory} stays, since sessions of another path share its folder.")
-    if not (moves or has_memory or purged):
-        raise NotFoundError(f"No session was recorded in {old}. `turnvault projects` shows each project's path.")
-    return moves, memory if has_memory and not is_shared else None
+    for name in shared & memories.keys():
+        catalog.warn(f"{_memory_of(catalog, name)} stays, since sessions of another path share its folder.")
+    return moves, {name: target for name, target in memories.items() if name not in shared}
+
+
+def _new_project(project: str, new_cwd: str, old: str, new: str) -> str:
+    """A session stays with its project or worktree, even if its first line was written in another folder."""
+    old_name = naming.folder_name(old)
+    if project == old_name:
+        return naming.folder_name(new)
+    if new_cwd == new and naming.is_worktree_of(project, old_name):
+        return naming.folder_name(new + project[len(old_name) :])
+    return naming.folder_name(new_cwd)
+
+
+def _memory_of(catalog: Catalog, project: str) -> str | None:
+    folder = os.path.join(catalog.places.projects, project, "memory")
+    return folder if os.path.isdir(folder) else None
 
 
 def _require_movable(catalog: Catalog, moves: list[Move]) -> None:
-    activity, targets = Activity(catalog.places), set()
-    for session, _, project in moves:
+    activity = Activity(catalog.places)
+    on_disk = (each for project in catalog.projects for each in catalog.sessions(project) if each.has_file)
+    copies = Counter(each.id for each in on_disk)
+    for session in (each.session for each in moves):
         if running := activity.evidence(session.id, session.path):
             raise RefusedError(f"Session {session.id} is running: {running}. Close it and wait a minute.")
-        moving.require_room(session, os.path.join(catalog.places.projects, project))
-        if session.has_file and (session.id, project) in targets:
-            raise RefusedError(f"There are two copies of {session.id}. Keep one of them, then move it.")
-        targets.add((session.id, project))
+        if copies[session.id] > 1:
+            raise RefusedError(
+                f"Several projects hold a {session.id}.jsonl, and the client needs exactly one. Delete the others first."
+            )
 
 
-def _carry_out(catalog: Catalog, moves: list[Move], memory: str | None, old: str, new: str) -> None:
+def _carry_out(catalog: Catalog, moves: list[Move], memories: dict[str, str], old: str, new: str) -> None:
     projects, left = catalog.places.projects, []
     with sole_writer(catalog) as archive:
         snapshot(archive, label_for(catalog, "manual", None))
-        if memory:
-            left += moving.merge_into(memory, os.path.join(projects, naming.folder_name(new), "memory"))
-        for session, cwd, project in moves:
-            left += moving.move_session(
-                session, os.path.join(projects, project), cwd, _worktree_state(session, old, new)
-            )
-        for name in {session.project for session, _, _ in moves} | ({naming.folder_name(old)} if memory else set()):
+        _require_movable(catalog, moves)  # again: the wait for the lock and the snapshot may have been long
+        for name, target in memories.items():
+            left += moving.merge_into(os.path.join(projects, name, "memory"), os.path.join(projects, target, "memory"))
+        for each in moves:
+            state = _worktree_state(each.session, old, new)
+            left += moving.move_session(each.session, os.path.join(projects, each.project), each.cwd, state)
+        for name in {each.session.project for each in moves} | memories.keys():
             moving.remove_empty_folders(os.path.join(projects, name))
         snapshot(archive, label_for(catalog, "move", None))
     for path in left:

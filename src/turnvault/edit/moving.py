@@ -11,7 +11,6 @@ from turnvault.edit.apply import ends_line
 from turnvault.errors import RefusedError
 from turnvault.home.private import make_folder
 from turnvault.home.running import last_foreign_write, note_own_write
-from turnvault.home.walk import files_under
 from turnvault.transcript.entry import Json
 
 
@@ -57,11 +56,11 @@ def merge_into(source: str, target: str) -> list[str]:
         make_folder(os.path.dirname(target))
         shutil.move(source, target)
         return []
-    if not os.path.isdir(source):
+    if os.path.islink(source) or not (os.path.isdir(source) and os.path.isdir(target)):
         return [source]
     left = []
-    for name, path in list(files_under(source, lambda _: None)):
-        left += merge_into(path, os.path.join(target, *name.split("/")))
+    for name in sorted(os.listdir(source)):
+        left += merge_into(os.path.join(source, name), os.path.join(target, name))
     remove_empty_folders(source)
     return left
 

@@ -1,0 +1,175 @@
+"""Removing a secret, or a whole session, from every copy on this machine."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Unpack
+
+from msgspec import Struct
+
+from turnvault.archive.archive import Archive
+from turnvault.archive.model import Removed
+from turnvault.archive.scrub import Scrubber, combined, forgetting, redacting
+from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.copies import Copies
+from turnvault.catalog.secrets import MIN_LITERAL_CHARS, Detector, Found
+from turnvault.catalog.session import Session
+from turnvault.commands.answer import Answer, AnswerMeta, answer
+from turnvault.commands.declare import command, doc
+from turnvault.commands.keeping import find_parent, sole_writer
+from turnvault.commands.options import DryRun, Home, Locating, SessionArg, open_catalog
+from turnvault.edit.removal import remove
+from turnvault.edit.traces import Trace, find_traces, remnants_of, setup_files_with
+from turnvault.errors import InvalidArgsError, RefusedError, TurnvaultError
+from turnvault.home.naming import is_main_transcript
+from turnvault.home.records import owner_of
+from turnvault.home.running import Activity
+
+Yes = Annotated[bool, doc("Don't ask. It cannot be undone.")]
+_OUT_OF_REACH = (
+    "Out of reach: remotes (the next push replaces this machine's branch, but a host may keep old commits), "
+    "other machines, exports, and other programs' backups."
+)
+
+
+class Choosing(Home, Locating, total=False):
+    pass
+
+
+class MaskedSecret(Struct):
+    kind: str
+    masked: str
+
+
+class Redacted(Struct):
+    secrets: list[MaskedSecret]
+    files: list[Trace]
+    dry_run: bool
+
+
+class Forgotten(Struct):
+    session_id: str
+    title: str | None
+    files: list[Trace]
+    dry_run: bool
+
+
+@command("redact fix-login --dry-run")
+def redact(
+    session: SessionArg = None,
+    *,
+    literal: Annotated[str | None, doc("Remove this text, in place of what `secrets` finds.", "TEXT")] = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    **options: Unpack[Choosing],
+) -> Answer[Redacted]:
+    """Mask a session's secrets for good, wherever they are: in other sessions, prompt history and the archive too."""
+    if literal is not None and len(literal.strip().strip("*")) < MIN_LITERAL_CHARS:
+        raise InvalidArgsError(f"The text must have {MIN_LITERAL_CHARS} characters or more: it is masked everywhere.")
+    with _removing(options, yes, dry_run) as (catalog, archive):
+        sessions = None if literal and not session else [find_parent(catalog, session, {**options})]
+        copies = Copies(archive, sessions, catalog.warn)
+        found = [Found("given", literal)] if literal else _maskable(catalog, copies)
+        literals = [each.literal for each in found]
+        # Earlier ones too: a client that was running then may have written them again.
+        earlier = Removed(secrets=archive.manifest().removed.secrets)
+        removed = combined(earlier, redacting([*literals, *remnants_of(literals, copies)]))
+        scrubber = Scrubber(removed)
+        traces = find_traces(archive, scrubber, catalog.warn) if removed else []
+        for path in setup_files_with(catalog.places, scrubber) if removed else ():
+            catalog.warn(f"{path} holds a secret too, and stays as it is: it is your own set-up.")
+        for running in _running(catalog, traces):
+            catalog.warn(
+                f"Session {running} is running, and its client still has the text. Redact again after it ends."
+            )
+        if traces:
+            catalog.warn("A leaked key must still be rotated: it has been sent to the model's provider.")
+        else:
+            catalog.warn("There is nothing to remove.")
+        _carry_out(catalog, archive, removed, traces, dry_run)
+        rows = [MaskedSecret(each.kind, each.preview) for each in found]
+        return answer(catalog, Redacted(rows, traces, dry_run), AnswerMeta(len(traces), len(traces)))
+
+
+@command("forget 3f2a91c4 --dry-run")
+def forget(
+    session: SessionArg = None, *, yes: Yes = False, dry_run: DryRun = False, **options: Unpack[Choosing]
+) -> Answer[Forgotten]:
+    """Delete a session for good: its files, its prompt history and every archived version."""
+    with _removing(options, yes, dry_run) as (catalog, archive):
+        found = find_parent(catalog, session, {**options})
+        own_pastes, other_pastes = Copies(archive, [found], catalog.warn).pastes()
+        removed = forgetting([each.id for each in (found, *found.flat_agents)], sorted(own_pastes - other_pastes))
+        traces = find_traces(archive, Scrubber(removed), catalog.warn)
+        if evidence := Activity(catalog.places).evidence(found.id, found.path):
+            raise RefusedError(f"Session {found.id} is running: {evidence}. Close it and wait a minute.")
+        if forks := _forks_of(catalog, found):
+            catalog.warn(f"These sessions share turns with it, and stay: {', '.join(forks)}.")
+        for trace in traces:
+            path = catalog.places.in_client(trace.path)
+            if trace.action == "delete" and is_main_transcript(trace.path) and os.path.islink(path):
+                catalog.warn(f"{path} is a link. {os.path.realpath(path)} stays.")
+        catalog.warn("Memory and plans stay, and any key that the session held must still be rotated.")
+        result = Forgotten(found.id, found.main.facts.title, traces, dry_run)
+        _carry_out(catalog, archive, removed, traces, dry_run)
+        return answer(catalog, result, AnswerMeta(len(traces), len(traces)))
+
+
+@contextmanager
+def _removing(options: Choosing, yes: bool, dry_run: bool) -> Iterator[tuple[Catalog, Archive]]:
+    if not (yes or dry_run):
+        raise RefusedError("This cannot be undone. See what would go with --dry-run, then give --yes.")
+    with open_catalog(options) as catalog:
+        if not os.path.isdir(catalog.places.archive):
+            catalog.places.require_claude_dir()
+        if dry_run and catalog.places.has_unfinished_removal:
+            catalog.warn("An earlier removal was cut short. `turnvault backup` finishes it.")
+        with sole_writer(catalog, dry_run) as archive:
+            yield catalog, archive
+
+
+def _maskable(catalog: Catalog, copies: Copies) -> list[Found]:
+    found = {each.found.literal: each.found for each in copies.sightings(Detector())}.values()
+    for each in found:
+        if len(each.literal) < MIN_LITERAL_CHARS:
+            catalog.warn(f"A {each.kind} is too short to mask safely. Give it with the text before it, with --stdin.")
+    return [each for each in found if len(each.literal) >= MIN_LITERAL_CHARS]
+
+
+def _running(catalog: Catalog, traces: list[Trace]) -> list[str]:
+    activity = Activity(catalog.places)
+    paths = {owner_of(each.path): each.path for each in traces if each.on_disk and is_main_transcript(each.path)}
+    return [name for name, path in paths.items() if name and activity.evidence(name, catalog.places.in_client(path))]
+
+
+def _forks_of(catalog: Catalog, session: Session) -> list[str]:
+    """Either way round: a fork holds a copy of its parent's turns, under the same uuids."""
+    others = [each for each in catalog.sessions_in(catalog.projects) if each.id != session.id]
+    catalog.library.load(each.main for each in others)
+    facts = session.main.facts
+    parent, first = facts.forked_from(session.id), _first_uuid(session)
+    return sorted(
+        {
+            each.id
+            for each in others
+            if each.id == parent
+            or each.main.facts.forked_from(each.id) == session.id
+            or (first and each.main.facts.first_prompt == facts.first_prompt and _first_uuid(each) == first)
+        }
+    )
+
+
+def _first_uuid(session: Session) -> str | None:
+    return next((record.entry.uuid for record in session.main.turns(1, 1)), None)
+
+
+def _carry_out(catalog: Catalog, archive: Archive, removed: Removed, traces: list[Trace], dry_run: bool) -> None:
+    if not traces:
+        return
+    catalog.warn(_OUT_OF_REACH)
+    if os.path.exists(repository := catalog.places.in_client(".git")):
+        catalog.warn(f"{repository} is another program's repository, and keeps its copies.")
+    if not dry_run:
+        catalog.library.close()
+        if failures := remove(archive, removed):
+            raise TurnvaultError(f"The rest is removed, but not from these: {'; '.join(failures)}", failures=failures)

@@ -1,0 +1,49 @@
+"""Finding the keys and tokens that sessions have recorded."""
+
+from typing import Annotated, Unpack
+
+from msgspec import Struct
+
+from turnvault.archive.archive import Archive
+from turnvault.catalog.copies import Copies, Sighting
+from turnvault.catalog.secrets import INSTALL_ADVICE, Detector
+from turnvault.commands.answer import Answer, answer, page
+from turnvault.commands.declare import command, doc
+from turnvault.commands.options import AllProjects, Home, Paging, Project, one_of, open_catalog, sessions_of
+
+
+class Leak(Struct):
+    kind: str
+    masked: str
+    session_id: str | None
+    path: str
+    line: int | None
+    field: str | None
+    only_archived: bool
+
+
+class Searching(Home, Paging, total=False):
+    project: Project
+    all_projects: AllProjects
+
+
+@command("secrets --all-projects")
+def secrets(
+    session: Annotated[str | None, doc("Only this session. Default: this project's sessions.", "SESSION")] = None,
+    **options: Unpack[Searching],
+) -> Answer[list[Leak]]:
+    """Report keys and tokens, masked, in every copy of what was said. Nothing is sent anywhere."""
+    one_of(session=session, all_projects=options.get("all_projects"))
+    with open_catalog(options) as catalog, Archive(catalog.places) as archive:
+        catalog.places.require_claude_dir()
+        sessions = None if options.get("all_projects") else sessions_of(catalog, {**options}, session)[1]
+        detector = Detector(require_scanner=False)
+        if not detector.has_scanner:
+            catalog.warn(f"Only a few rules were applied, since the secret scanner is missing. {INSTALL_ADVICE}")
+        sightings = Copies(archive, sessions, catalog.warn).sightings(detector)
+        return answer(catalog, *page(list(map(leak_of, sightings)), options))
+
+
+def leak_of(sighting: Sighting) -> Leak:
+    found, line = sighting.found, sighting.line
+    return Leak(found.kind, found.preview, sighting.session_id, sighting.path, line, sighting.field or None, not line)

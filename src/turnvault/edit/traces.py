@@ -1,0 +1,132 @@
+"""What a removal would touch, and what it would have to leave. Nothing here writes."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from turnvault import progress
+from turnvault.archive.archive import Archive
+from turnvault.archive.contents import all_commits, contents, messages_of, versions_in
+from turnvault.archive.scrub import Overwrite, Scrubber, is_json_lines
+from turnvault.catalog.copies import Copies
+from turnvault.edit.structure import damage_by
+from turnvault.errors import RefusedError
+from turnvault.home.places import Places
+from turnvault.home.records import HISTORY, is_record, record_files
+from turnvault.home.walk import Warn, files_under
+
+_MAX_SETUP_BYTES = 16 << 20
+_PROGRAMS = re.compile(r"(plugins|local|downloads|(.*/)?(\.git|\.venv|node_modules))")
+_MAX_RESPELLED_CHARS = 300
+_CUT = re.compile(rb'\xe2\x80\xa6|(\\n)*\.\.\.|"')
+
+
+class Trace(Struct):
+    path: str
+    action: Literal["mask", "delete"]
+    on_disk: bool = False
+    in_archive: bool = False
+
+
+def find_traces(archive: Archive, scrubber: Scrubber, warn: Warn) -> list[Trace]:
+    """By path. Refuses if the removal could not be done, or would do harm."""
+    traces: dict[str, Trace] = {}
+
+    def trace(path: str) -> Trace:
+        return traces.setdefault(path, Trace(path, "delete" if scrubber.drops(path) else "mask"))
+
+    files = list(record_files(archive.places, warn))
+    for number, (relative, path) in enumerate(files, 1):
+        _require_harmless_name(scrubber, relative)
+        if scrubber.drops(relative) or _is_hit_on_disk(scrubber, relative, path):
+            trace(relative).on_disk = True
+        progress.report("Searching", number, len(files))
+    commits = all_commits(archive)
+    versions = versions_in(archive, commits)
+    for path in {path for paths in versions.values() for path in paths}:
+        _require_harmless_name(scrubber, path)
+        if scrubber.drops(path):
+            trace(path).in_archive = True
+    for path, data in contents(archive, versions, scrubber.may_change):
+        if _is_hit(scrubber, path, scrubber.changes(path, io.BytesIO(data))):
+            trace(path).in_archive = True
+    if any(scrubber.message(commit.message) != commit.message for commit in commits):
+        trace(messages_of([])[0]).in_archive = True
+    return sorted(traces.values(), key=lambda each: each.path)
+
+
+def setup_files_with(places: Places, scrubber: Scrubber) -> Iterator[str]:
+    """The user's own settings and credentials that hold a secret. A mask would break them, so they stay."""
+    files = files_under(places.claude_dir, lambda _: None, _is_not_setup)
+    for path in (*(path for _, path in files), places.claude_dir + ".json"):
+        if os.path.isfile(path) and os.access(path, os.R_OK) and not path.startswith((places.data, places.cache)):
+            with open(path, "rb") as file:
+                if scrubber.mask(data := file.read(_MAX_SETUP_BYTES)) != data:
+                    yield path
+
+
+def remnants_of(literals: list[str], copies: Copies) -> set[str]:
+    """Other forms in which the secrets stand there: cut short in a preview, or with needless `\\u` escapes."""
+    plain = [each.encode() for each in literals if each.isascii() and len(each) <= _MAX_RESPELLED_CHARS]
+    respelled = list(map(_however_escaped, plain))
+    found: set[bytes] = set()
+    for line in (line for _, _, lines in copies for line in lines) if plain else ():
+        found.update(start for literal in plain for start in _cut_copies(literal, line))
+        if re.search(rb"\\u00[2-7]", line):
+            found.update(match for pattern in respelled for match in pattern.findall(line))
+    return {each.decode() for each in found}
+
+
+def _is_not_setup(relative: str) -> bool:
+    return is_record(relative) or bool(_PROGRAMS.fullmatch(relative))
+
+
+def _however_escaped(literal: bytes) -> re.Pattern[bytes]:
+    return re.compile(b"".join(rb"(?:%b|\\+u00(?i:%02x))" % (re.escape(bytes([byte])), byte) for byte in literal))
+
+
+def _cut_copies(literal: bytes, line: bytes) -> Iterator[bytes]:
+    start = literal[: max(16, len(literal) // 3)]  # less would be of no use to anyone, and may be a common prefix
+    at = line.find(start)
+    while at >= 0:
+        shared = os.path.commonprefix([literal, line[at : at + len(literal)]])
+        if _CUT.match(line, at + len(shared)):
+            yield shared
+        at = line.find(start, at + 1)
+
+
+def _is_hit_on_disk(scrubber: Scrubber, relative: str, path: str) -> bool:
+    if not scrubber.may_change(relative):
+        return False
+    try:
+        with open(path, "rb") as stream:
+            is_hit = _is_hit(scrubber, relative, scrubber.changes(relative, stream))
+    except FileNotFoundError:
+        return False
+    if is_hit and not os.access(path, os.W_OK):
+        raise RefusedError(f"{path} cannot be written, so nothing was removed. Make it writable first.")
+    return is_hit
+
+
+def _is_hit(scrubber: Scrubber, path: str, changes: Iterable[Overwrite]) -> bool:
+    is_transcript = is_json_lines(path) and path != HISTORY and path.startswith("projects/")
+    is_hit = False
+    for _, old, _ in changes:
+        is_hit = True
+        if is_transcript and (damage := damage_by(old, scrubber.mask(old, is_json=True))):
+            raise RefusedError(
+                f"Masking that text would alter {damage} in {path}, so nothing was removed. "
+                "Give a longer text with --stdin, or `turnvault forget` the session."
+            )
+    return is_hit
+
+
+def _require_harmless_name(scrubber: Scrubber, path: str) -> None:
+    if (masked := scrubber.mask(os.fsencode(path))) != os.fsencode(path):
+        raise RefusedError(
+            f"That text is part of the file name {os.fsdecode(masked)}, which cannot be masked, so nothing was removed."
+        )

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from msgspec import Struct
 
@@ -125,10 +125,17 @@ class Archive:
         unfinished.shared_descriptors = self.git.shared_descriptors
         shutil.rmtree(unfinished.directory, ignore_errors=True)
         unfinished.run("init", "--quiet", "--bare", "--template=", "--initial-branch=main")
+        for _, path in files_under(unfinished.directory, lambda _: None):
+            with open(path, "ab") as file:
+                os.fsync(file.fileno())
         os.rename(unfinished.directory, self.places.archive)
         sync_folder(self.places.data)
 
     def _remove_debris(self) -> None:
-        for name, path in files_under(self.places.archive, lambda _: None):
+        files = dict(files_under(self.places.archive, lambda _: None))
+        for name, path in files.items():
             if _DEBRIS.fullmatch(name) and (name.endswith(".lock") or not name.startswith("refs/")):
                 os.remove(path)
+            elif name.endswith(".pack") and name.removesuffix("pack") + "idx" not in files:
+                with suppress(ArchiveError):  # git overlooks a pack with no index, but it may be the only copy
+                    self.git.run("index-pack", path)

@@ -1,6 +1,7 @@
 """Bringing in a claude-session-backup repository: plain files, one version per commit."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -14,46 +15,118 @@ from turnvault import progress
 from turnvault.archive.archive import Archive
 from turnvault.archive.git import Git
 from turnvault.archive.label import Label
-from turnvault.archive.model import Manifest, is_safe_path
+from turnvault.archive.model import MAX_BLOB_BYTES, Manifest, Saved, is_safe_path
 from turnvault.archive.policy import Policy
+from turnvault.archive.shrinkage import fuller_version
 from turnvault.archive.snapshot import Keeper
+from turnvault.archive.writer import Writer
 from turnvault.errors import ArchiveError, NotFoundError
 from turnvault.home.config import read_config
 from turnvault.home.naming import is_main_transcript, session_of
 
 _SOURCE, _TIP = "Imported-From", "Imported-Up-To"
 _SCRATCH_REF = "refs/importing"
+_TRANSCRIPT = re.compile(r"((?:[^/]+/)*?)projects/[^/]+/[0-9a-f]{8}-[0-9a-f-]{27}\.jsonl")
+_LOG = (
+    *("log", "--reverse", "--topo-order", "--root", "--diff-merges=first-parent", "--raw", "--no-renames"),
+    *("--no-abbrev", "--no-show-signature", "--encoding=UTF-8", "-z", "--date=raw", "--format=%H %ad %s", "HEAD", "--"),
+)
 
 
-class Imported(Struct):
-    commits: int = 0
-    versions: int = 0
-    sessions: int = 0
-    skipped: list[str] = []
-    dry_run: bool = False
+class Change(Struct):
+    path: str
+    mode: str
+    blob: str
 
 
-class _Step(Struct):
+class Step(Struct):
     commit: str
     when: str
     subject: str
-    changes: list[tuple[str, str, bool]] = []  # path, blob, and whether it is executable
+    changes: list[Change] = []
 
 
-def import_csb(archive: Archive, repository: str, dry_run: bool) -> Imported:
-    """Its commits become a line of their own, merged into ours. A second import adds only what is new."""
-    source = Git(next(filter(os.path.exists, [os.path.join(repository, ".git")]), repository))
-    result = Imported(dry_run=dry_run)
-    if dry_run:
-        _count(_steps(archive, source, _already_imported(archive), result), result)
-        return result
-    with archive.locked():
-        done = _already_imported(archive)
-        steps = _steps(archive, source, done, result)
-        _count(steps, result)
-        if steps:
-            _write(archive, source, steps, done)
-    return result
+class Source(Struct):
+    """A csb repository's commits, oldest first, each with the files in it that we store."""
+
+    git: Git
+    steps: list[Step]
+    skipped: list[str]
+
+
+def read_source(archive: Archive, repository: str) -> Source:
+    archive.git.run("version")  # so that a missing git is not blamed on the repository
+    hidden = os.path.join(repository, ".git")
+    git = Git(hidden if os.path.exists(hidden) else repository)
+    steps = _log(git)
+    # A dotfiles repository has the client's folder somewhere inside, among files that are none of our business.
+    tops = {found[1] for step in steps for change in step.changes if (found := _TRANSCRIPT.fullmatch(change.path))}
+    if not tops:
+        raise NotFoundError(
+            f"No commit in {repository} has a projects/<project>/<uuid>.jsonl, as a csb repository does."
+        )
+    top = min(tops, key=lambda each: (each not in ("", ".claude/"), len(each), each))
+    policy, skipped = Policy(read_config(archive.places).exclude), set()
+    for step in steps:
+        within = [
+            replace(change, path=change.path.removeprefix(top))
+            for change in step.changes
+            if change.path.startswith(top)
+        ]
+        step.changes = []
+        for change in within:
+            if change.mode.startswith("100") and is_safe_path(change.path) and policy.allows(change.path):
+                step.changes.append(change)
+            else:
+                skipped.add(change.path)
+    return Source(git, [step for step in steps if step.changes], sorted(skipped))
+
+
+def new_steps(archive: Archive, source: Source) -> list[Step]:
+    done = _already_imported(archive)
+    return [step for step in source.steps if step.commit not in done]
+
+
+def import_steps(archive: Archive, source: Source, steps: list[Step]) -> None:
+    """Its commits become a line of their own, merged into ours. A later import continues that line."""
+    head, parent = archive.head(), next(iter(_already_imported(archive).values()), None)
+    ours, theirs = archive.objects.manifest(head), archive.objects.manifest(parent)
+    with archive.writing(rewrite=True) as writer, _blobs(source.git, archive.places.data) as fetch:
+        keeper = Keeper(writer, archive.objects, ours.removed)
+        for number, step in enumerate(steps, 1):
+            new, mtime_ns = theirs.copy(), int(step.when.split()[0]) * 10**9
+            for change in step.changes:
+                stream, size = fetch(change.blob)
+                mode = 0o700 if change.mode == "100755" else 0o600
+                if saved := keeper.keep(change.path, stream, size, new.get(change.path), mtime_ns, mode):
+                    new.put(change.path, replace(saved, gone=True))
+            message = keeper.mask(f"{step.subject}\n\n{_SOURCE}: {step.commit}\n")
+            parent = writer.commit(theirs, new, message, [parent] if parent else [], step.when, _SCRATCH_REF)
+            theirs = new
+            progress.report("Importing", number, len(steps))
+        message = Label("import-csb", trailers={_TIP: steps[-1].commit}).message()
+        base = ours if head else theirs
+        writer.commit(base, _merged(writer, base, theirs), message, [each for each in (head, parent) if each])
+    archive.git.run("update-ref", "-d", _SCRATCH_REF)
+
+
+def _log(git: Git) -> list[Step]:
+    """Deletions are left out: what was deleted there is what we are after."""
+    try:
+        log = git.run(*_LOG)
+    except ArchiveError as error:
+        raise NotFoundError(f"{git.directory} is not a git repository with commits. {error}") from error
+    steps: list[Step] = []
+    fields = iter(log.decode("utf-8", "replace").split("\0"))
+    for field in filter(None, (each.lstrip("\n") for each in fields)):
+        if field.startswith(":"):
+            (_, mode, _, blob, _), path = field.split(), next(fields)
+            if mode != "000000":
+                steps[-1].changes.append(Change(path, mode, blob))
+        else:
+            commit, seconds, zone, subject = field.split(" ", 3)
+            steps.append(Step(commit, f"{seconds} {zone}", subject))
+    return steps
 
 
 def _already_imported(archive: Archive) -> dict[str, str]:
@@ -63,78 +136,36 @@ def _already_imported(archive: Archive) -> dict[str, str]:
     return {commit.trailers[_SOURCE]: commit.id for commit in found if _SOURCE in commit.trailers}
 
 
-def _steps(archive: Archive, source: Git, done: dict[str, str], result: Imported) -> list[_Step]:
-    try:
-        log = source.run(
-            *("log", "--reverse", "--topo-order", "--root", "--diff-merges=first-parent", "--raw", "--no-renames"),
-            *("--no-abbrev", "--no-show-signature", "-z", "--date=raw", "--format=%H %ad %s", "HEAD", "--"),
-        )
-    except ArchiveError as error:
-        raise NotFoundError(f"{source.directory} is not a git repository with commits. {error}") from error
-    policy, steps, skipped = Policy(read_config(archive.places).exclude), [], set()
-    fields = iter(log.decode("utf-8", "replace").split("\0"))
-    for field in filter(None, (each.lstrip("\n") for each in fields)):
-        if not field.startswith(":"):
-            commit, seconds, zone, subject = field.split(" ", 3)
-            steps.append(_Step(commit, f"{seconds} {zone}", subject))
-            continue
-        _, mode, _, blob, _ = field.split()
-        path = next(fields).removeprefix(".claude/")  # the repository may have been the whole home folder
-        if mode.startswith("100") and is_safe_path(path) and policy.allows(path):
-            steps[-1].changes.append((path, blob, mode == "100755"))
-        elif mode != "000000":
-            skipped.add(path)
-    result.skipped = sorted(skipped)[:100]
-    if not any(path.startswith("projects/") for step in steps for path, _, _ in step.changes):
-        raise NotFoundError(f"No commit in {source.directory} has a projects/ folder, so it is not a csb repository.")
-    return [step for step in steps if step.changes and step.commit not in done]
-
-
-def _count(steps: list[_Step], result: Imported) -> None:
-    paths = [path for step in steps for path, _, _ in step.changes]
-    result.commits, result.versions = len(steps), len(paths)
-    result.sessions = len({session_of(path) for path in paths if is_main_transcript(path)})
-
-
-def _write(archive: Archive, source: Git, steps: list[_Step], done: dict[str, str]) -> None:
-    head, parent = archive.head(), next(iter(done.values()), None)
-    ours, theirs = archive.objects.manifest(head), archive.objects.manifest(parent)
-    with archive.writing(rewrite=True) as writer, _blobs(source) as fetch:
-        keeper = Keeper(writer, archive.objects, ours.removed)
-        for number, step in enumerate(steps, 1):
-            new = theirs.copy()
-            for path, blob, is_executable in step.changes:
-                stream, size = fetch(blob)
-                time, mode = int(step.when.split()[0]) * 10**9, 0o700 if is_executable else 0o600
-                if saved := keeper.keep(path, stream, size, new.get(path), time, mode):
-                    new.put(path, replace(saved, gone=True))
-            message = keeper.mask(f"{step.subject}\n\n{_SOURCE}: {step.commit}\n")
-            parent = writer.commit(theirs, new, message, [parent] if parent else [], step.when, _SCRATCH_REF)
-            theirs = new
-            progress.report("Importing", number, len(steps))
-        label = Label("import-csb", trailers={_TIP: steps[-1].commit})
-        base = ours if head else theirs
-        writer.commit(base, _merged(base, theirs), label.message(), [each for each in (head, parent) if each])
-    archive.git.run("update-ref", "-d", _SCRATCH_REF)
-
-
-def _merged(ours: Manifest, theirs: Manifest) -> Manifest:
-    """Ours wins, unless it has nothing on disk and theirs is the later. A larger version of theirs stays in reach."""
+def _merged(writer: Writer, ours: Manifest, theirs: Manifest) -> Manifest:
     merged = ours.copy()
-    for path, saved in theirs.items():
+    for path, imported in theirs.items():
         own = ours.get(path)
-        if own is None or (own.gone and own.mtime_ns < saved.mtime_ns and own.best.size <= saved.best.size):
-            merged.put(path, saved)
-        elif is_main_transcript(path) and session_of(path) not in ours.ledgers:
-            if saved.best.size > (own.fuller or own.version).size:
-                merged.put(path, replace(own, fuller=saved.best, stub=own.version.size * 2 < saved.best.size))
+        if own is None:
+            merged.put(path, imported)
+        elif session_of(path) not in ours.ledgers:  # what we edited is smaller on purpose
+            merged.put(path, _better(writer, path, own, imported))
     return merged
 
 
+def _better(writer: Writer, path: str, own: Saved, imported: Saved) -> Saved:
+    """Ours wins, unless it is gone and theirs is the later. A larger transcript of theirs stays in reach."""
+    largest = (own.fuller or own.version).size
+    if own.gone and own.mtime_ns < imported.mtime_ns and largest <= imported.best.size:
+        return imported
+    if not is_main_transcript(path) or imported.best.size <= largest:
+        return own
+    with writer.open(own.version) as content:
+        fuller, stub = fuller_version(Saved(imported.best, 0, 0), own.version, False, content, writer.open)
+    return replace(own, fuller=fuller, stub=stub)
+
+
 @contextmanager
-def _blobs(source: Git) -> Iterator[Callable[[str], tuple[IO[bytes], int]]]:
+def _blobs(source: Git, room: str) -> Iterator[Callable[[str], tuple[IO[bytes], int]]]:
     """Their blobs can be hundreds of megabytes, so each goes through a file."""
-    with source.start("cat-file", "--batch", errors=subprocess.DEVNULL) as process, tempfile.TemporaryFile() as file:
+    with (
+        source.start("cat-file", "--batch", errors=subprocess.DEVNULL) as process,
+        tempfile.TemporaryFile(dir=room) as file,
+    ):
 
         def fetch(blob: str) -> tuple[IO[bytes], int]:
             assert process.stdin and process.stdout
@@ -144,7 +175,7 @@ def _blobs(source: Git) -> Iterator[Callable[[str], tuple[IO[bytes], int]]]:
             size = int(header[2]) if len(header) == 3 else -1
             file.seek(0)
             file.truncate()
-            while data := process.stdout.read(min(max(size - file.tell(), 0), 1 << 20)):
+            while file.tell() < size and (data := process.stdout.read(min(size - file.tell(), MAX_BLOB_BYTES))):
                 file.write(data)
             if file.tell() != size or process.stdout.read(1) != b"\n":
                 raise ArchiveError(f"Object {blob} in {source.directory} is damaged, so nothing was imported.")

@@ -12,6 +12,8 @@ _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsync=all",
     "core.ignoreCase=false",
+    "core.protectNTFS=false",
+    "core.protectHFS=false",
     "core.compression=1",
     "core.logAllRefUpdates=false",
     "core.packedGitLimit=64m",
@@ -60,7 +62,7 @@ class Git:
                 umask=0o077,
                 pass_fds=() if arguments[0] == "cat-file" else self.shared_descriptors,
             )
-        except FileNotFoundError as error:
+        except (FileNotFoundError, PermissionError) as error:
             raise ArchiveError("The archive needs git 2.36 or later, and there is no `git` on PATH.") from error
 
     def run(self, *arguments: str, feed: bytes = b"", as_user: bool = False, allow: int = 0) -> bytes:

@@ -26,4 +26,7 @@ def exclusive(path: str) -> Iterator[tuple[int, ...]]:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX)
-            yield (file.fileno(),)
+            try:
+                yield (file.fileno(),)
+            finally:  # closing is not enough: a daemon that git started, such as ssh's, may hold the descriptor
+                fcntl.flock(file, fcntl.LOCK_UN)

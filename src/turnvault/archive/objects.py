@@ -3,6 +3,7 @@
 import io
 import re
 import subprocess
+from collections.abc import Callable
 from functools import partial
 from typing import IO, Any, TypeVar
 
@@ -17,6 +18,17 @@ T = TypeVar("T")
 
 _OBJECT_ID = re.compile("[0-9a-f]{40}")
 _TREE_ENTRY = re.compile(rb"\d+ ([^\0]+)\0(.{20})", re.DOTALL)
+
+
+def assembled(chunks: list[tuple[int, str]], size: int, read: Callable[[str], bytes]) -> IO[bytes]:
+    """Blobs at their offsets, as one file. Each is read when it is reached."""
+
+    def open_blob(blob: str) -> IO[bytes]:
+        return io.BytesIO(read(blob))
+
+    ends = [*(offset for offset, _ in chunks[1:]), size]
+    spans = zip(chunks, ends, strict=True)
+    return joined([(partial(open_blob, blob), 0, end - start) for (start, blob), end in spans])
 
 
 class Objects:
@@ -62,10 +74,7 @@ class Objects:
         return [(int(name), blob) for name, blob in parts.items()]
 
     def open(self, version: Version) -> IO[bytes]:
-        chunks = self.chunks(version)
-        ends = [*(offset for offset, _ in chunks[1:]), version.size]
-        spans = zip(chunks, ends, strict=True)
-        return joined([(partial(self._open_blob, blob), 0, end - start) for (start, blob), end in spans])
+        return assembled(self.chunks(version), version.size, self.read)
 
     def manifest(self, commit: str | None) -> Manifest:
         manifest = Manifest()
@@ -92,9 +101,6 @@ class Objects:
                 raise self._damage(blob) from error
         value: T = self._decoded[blob]
         return value
-
-    def _open_blob(self, blob: str) -> IO[bytes]:
-        return io.BytesIO(self.read(blob))
 
     def _damage(self, object_id: str) -> ArchiveError:
         return ArchiveError(f"Object {object_id} in {self._git.directory} cannot be read. Run `turnvault verify`.")

@@ -6,6 +6,7 @@ from fnmatch import translate
 from typing import Literal
 
 Group = Literal["noise", "user"]
+GROUPS: tuple[Group, ...] = ("noise", "user")
 
 _NOISE = (
     "projects",
@@ -25,16 +26,8 @@ _TOP_LEVEL = (
     *(".gitattributes", "plugins/cache", "plugins/marketplaces", "plugins/repos", "plugins/data", "plugins/*-cache*"),
 )
 _ANYWHERE = (
-    *(
-        ".credentials*",
-        "credentials",
-        "*credentials*.json",
-        ".claude.json*",
-        ".config.json",
-        ".env",
-        ".env.*",
-        ".netrc",
-    ),
+    *(".credentials*", "credentials", "*credentials*.json", ".claude.json*", ".config.json"),
+    *(".env", ".env.*", ".netrc", ".npmrc", ".pypirc", ".git-credentials"),
     *(".ssh", "*.key", "*.pem", "*.p12", "*.pfx", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
     *("*.bak", "*.turnvault-tmp", "*.turnvault-old", "*.sock", "*.lock", ".DS_Store"),
     *(".git", ".venv", ".cache", "node_modules", "__pycache__"),
@@ -61,7 +54,7 @@ class Policy:
         folder, _, name = relative.rpartition("/")
         if self._has_own_rules and (self._by_name(name) or self._by_path(relative)):
             return True
-        if folder.startswith("projects") and name.endswith((".jsonl", ".meta.json")):
+        if relative.startswith("projects/") and name.endswith((".jsonl", ".meta.json")):
             return False
         return bool(is_secret_or_junk(name) or (folder in ("", "plugins") and self._top_level(relative)))
 

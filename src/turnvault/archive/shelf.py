@@ -30,6 +30,12 @@ class Shelved(Struct, array_like=True, gc=False):
         return _decode_sidecars(self.packed_sidecars)
 
 
+class _File(Struct, gc=False):
+    project: str
+    name: str  # within the session's folder; empty for the transcript
+    saved: Saved
+
+
 _decode_sidecars = msgspec.msgpack.Decoder(dict[str, Saved]).decode
 
 
@@ -58,24 +64,29 @@ def load_shelf(places: Places, use_cache: bool) -> list[Shelved]:
 
 def shelve(manifest: Manifest, commit: str, machine: str | None) -> list[Shelved]:
     """One item per session id, in the project where it was last seen, so that a move leaves no ghost."""
-    by_session: dict[str, list[tuple[str, str, Saved]]] = {}
+    by_session: dict[str, list[_File]] = {}
     for path, saved in manifest.items():
         if path.startswith("projects/") and (session := session_of(path)) and (not machine or is_safe_path(path)):
             _, project, _, *inside = path.split("/")
             if is_safe_path(session):
-                by_session.setdefault(session, []).append((project, "/".join(inside), saved))
+                by_session.setdefault(session, []).append(_File(project, "/".join(inside), saved))
     shelf = []
     for session, files in by_session.items():
-        files.sort(key=lambda file: (not file[1], not file[2].gone, file[2].mtime_ns, file[2].version.size, file[0]))
-        project, name, newest = files[-1]
-        sidecars = {inside: saved for folder, inside, saved in files if inside and (folder == project or saved.gone)}
-        if not name and not any(inside.startswith(("subagents/", "tool-results/")) for inside in sidecars):
-            continue
-        packed = Raw(msgspec.msgpack.encode(sidecars))
-        shelf.append(
-            Shelved(session, project, machine, commit, None if name else newest, manifest.ledgers.get(session), packed)
-        )
+        files.sort(key=_precedence)
+        best = files[-1]
+        sidecars = {
+            file.name: file.saved for file in files if file.name and (file.project == best.project or file.saved.gone)
+        }
+        main = None if best.name else best.saved
+        if main or any(name.startswith(("subagents/", "tool-results/")) for name in sidecars):
+            packed = Raw(msgspec.msgpack.encode(sidecars))
+            shelf.append(Shelved(session, best.project, machine, commit, main, manifest.ledgers.get(session), packed))
     return shelf
+
+
+def _precedence(file: _File) -> tuple[bool, bool, int, int, str]:
+    """A transcript outranks a sidecar, a file on disk one that is gone, and a newer file an older one."""
+    return not file.name, not file.saved.gone, file.saved.mtime_ns, file.saved.version.size, file.project
 
 
 def _tips(places: Places) -> bytes:

@@ -3,6 +3,7 @@
 import os
 import stat
 from contextlib import ExitStack
+from functools import cached_property
 from typing import IO
 
 from msgspec import Struct
@@ -11,13 +12,20 @@ from msgspec.structs import replace
 from turnvault import progress
 from turnvault.archive.archive import Archive
 from turnvault.archive.label import Label
-from turnvault.archive.model import Manifest, Removed, Saved, Version
+from turnvault.archive.model import Manifest, Removed, Saved
 from turnvault.archive.objects import Objects
-from turnvault.archive.policy import Group, group_of
+from turnvault.archive.policy import GROUPS, group_of
+from turnvault.archive.shrinkage import fuller_version
 from turnvault.archive.survey import Seen, Stamps, Survey, survey
 from turnvault.archive.writer import Writer
 from turnvault.errors import ArchiveError
-from turnvault.transcript.reader import read_records
+from turnvault.home.naming import is_main_transcript
+
+_NAMED_FAILURES = 10
+
+
+class IncompleteError(ArchiveError):
+    """The commits were made, but some file is missing from them."""
 
 
 class Snapshot(Struct):
@@ -35,67 +43,37 @@ def snapshot(archive: Archive, label: Label, always: bool = False, only: list[st
     If some file cannot be read, the rest is committed before this fails.
     """
     with archive.locked():
-        parent = archive.head()
-        manifest, stamps = archive.objects.manifest(parent), Stamps(archive.places)
+        head = archive.head()
+        manifest, stamps = archive.objects.manifest(head), Stamps(archive.places)
         found = survey(archive.places, manifest, stamps, only)
-        result = Snapshot(warnings=found.warnings)
-        if found.suspects or found.vanished or always or not parent:
+        result = Snapshot(vanished=len(found.vanished), warnings=found.warnings)
+        if found.suspects or found.vanished or always or not head:
             with archive.writing() as writer:
                 keeper = Keeper(writer, archive.objects, manifest.removed)
-                updated = _store_all(keeper, manifest, found, stamps, result)
-                groups: tuple[Group, ...] = ("noise", "user")
-                for group in groups:
+                updated = _Intake(keeper, manifest, found, result).store_all(stamps)
+                must_commit = always or not (head or updated)
+                for group in GROUPS:
                     new = manifest.copy()
                     for relative, saved in updated.items():
                         if group_of(relative) == group:
                             new.put(relative, saved)
-                    if new != manifest or (group == "noise" and (always or not (parent or updated))):
-                        parent = writer.commit(
-                            manifest, new, keeper.mask(label.message(group)), [parent] if parent else []
-                        )
-                        manifest, result.commits = new, result.commits + 1
+                    if new != manifest or (must_commit and group == "noise"):
+                        head = writer.commit(manifest, new, keeper.mask(label.message(group)), [head] if head else [])
+                        manifest = new
+                        result.commits += 1
             stamps.save()
-            archive.tidy()
+            _tidy(archive, result)
     if found.failures:
-        raise ArchiveError(
-            f"The rest is saved, but not these: {'; '.join(found.failures[:10])}", failures=found.failures
-        )
+        named = "; ".join(found.failures[:_NAMED_FAILURES])
+        raise IncompleteError(f"The rest is saved, but not these: {named}", failures=found.failures)
     return result
 
 
-def _store_all(
-    keeper: "Keeper", manifest: Manifest, found: Survey, stamps: Stamps, result: Snapshot
-) -> dict[str, Saved]:
-    updated = {relative: replace(saved, gone=True) for relative in found.vanished if (saved := manifest.get(relative))}
-    result.vanished = len(updated)
-    total, done = sum(seen.status.st_size for seen in found.suspects), 0
-    for seen in found.suspects:
-        previous = manifest.get(seen.relative)
-        if saved := _store(keeper, seen, previous, found):
-            updated[seen.relative] = saved
-            stamps.known[seen.relative] = seen.stamp, saved.version.id
-            if not previous or previous.version != saved.version:
-                result.files, result.bytes = result.files + 1, result.bytes + saved.version.size
-                if previous and saved.fuller and saved.version.size < previous.version.size:
-                    result.shrunk.append(seen.relative)
-        progress.report("Backing up", done := done + seen.status.st_size, total)
-    return updated
-
-
-def _store(keeper: "Keeper", seen: Seen, previous: Saved | None, found: Survey) -> Saved | None:
+def _tidy(archive: Archive, result: Snapshot) -> None:
     try:
-        with open(seen.path, "rb", 256 * 1024) as stream:
-            status = seen.status
-            size = os.fstat(stream.fileno()).st_size
-            saved = keeper.keep(seen.relative, stream, size, previous, status.st_mtime_ns, stat.S_IMODE(status.st_mode))
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        found.failures.append(f"{seen.path}: {error.strerror}")
-        return None
-    if saved is None:
-        found.warnings.append("A session that was forgotten is back on disk, and is not backed up.")
-    return saved
+        archive.tidy()
+    except ArchiveError as error:
+        result.warnings.append(f"Everything is saved, but the archive's packs could not be merged. {error}")
 
 
 class Keeper:
@@ -109,40 +87,89 @@ class Keeper:
             self._scrubber = Scrubber(removed)
 
     def mask(self, message: str) -> str:
-        return self._scrubber.mask(message.encode("utf-8", "replace")).decode() if self._scrubber else message
+        if not self._scrubber:
+            return message
+        return self._scrubber.mask(message.encode("utf-8", "replace")).decode("utf-8", "replace")
 
     def keep(
         self, relative: str, stream: IO[bytes], size: int, previous: Saved | None, mtime_ns: int, mode: int
     ) -> Saved | None:
+        """None if the file belongs to a forgotten session."""
+        if self._scrubber and self._scrubber.drops(relative):
+            return None
         with ExitStack() as stack:
-            if self._scrubber and self._scrubber.drops(relative):
-                return None
             if self._scrubber and (clean := self._scrubber.scrubbed(relative, stream)):
                 stream = stack.enter_context(clean)
             version, extends = self._writer.store(stream, size, previous.version if previous else None)
             if not (previous and relative.startswith("projects/") and relative.endswith(".jsonl")):
                 return Saved(version, mtime_ns, mode)
-            if version == previous.version or (extends and not previous.stub):
-                return Saved(version, mtime_ns, mode, False, previous.fuller, previous.stub)
-            fuller = previous.fuller
-            if version.size < previous.version.size > (fuller.size if fuller else 0):
-                fuller = previous.version
-            if fuller and fuller.size <= version.size and fuller.is_prefix_of(stream):
-                fuller = None
-            return Saved(
-                version, mtime_ns, mode, False, fuller, bool(fuller and self._is_stub(stream, version, fuller))
-            )
-
-    def _is_stub(self, stream: IO[bytes], version: Version, fuller: Version) -> bool:
-        if version.size * 2 < fuller.size or version.size >= fuller.size:
-            return version.size < fuller.size
-        if self._writer.is_fresh(fuller):  # an import stored it in this very run, so it cannot be read yet
-            return not any(record.entry.is_turn for record in read_records(stream))
-        with self._objects.open(fuller) as before:
-            return adds_no_turns(stream, before)
+            fuller, stub = fuller_version(previous, version, extends, stream, self._writer.open)
+            return Saved(version, mtime_ns, mode, fuller=fuller, stub=stub)
 
 
-def adds_no_turns(stream: IO[bytes], other: IO[bytes]) -> bool:
-    """Whether every turn of `stream` is in `other`."""
-    own = {record.entry.uuid or record.raw for record in read_records(stream) if record.entry.is_turn}
-    return not own or not own.difference(record.entry.uuid or record.raw for record in read_records(other))
+class _Intake:
+    """Reads what a survey found into the archive, and tallies it in `result`."""
+
+    def __init__(self, keeper: Keeper, manifest: Manifest, found: Survey, result: Snapshot) -> None:
+        self._keeper, self._manifest, self._found, self._result = keeper, manifest, found, result
+
+    def store_all(self, stamps: Stamps) -> dict[str, Saved]:
+        """The new state of each path."""
+        found = self._found
+        updated = {path: replace(saved, gone=True) for path in found.vanished if (saved := self._manifest.get(path))}
+        total, done = sum(seen.status.st_size for seen in found.suspects), 0
+        for seen in found.suspects:
+            previous = self._previous(seen.relative)
+            if saved := self._store(seen, previous):
+                updated[seen.relative] = saved
+                stamps.known[seen.relative] = seen.stamp, saved.version.id
+                self._count(seen.relative, previous, saved)
+            done += seen.status.st_size
+            progress.report("Backing up", done, total)
+        return updated
+
+    def _previous(self, relative: str) -> Saved | None:
+        """A transcript that moved carries on from its last place, so a move hides no shrink."""
+        saved = self._manifest.get(relative)
+        if is_main_transcript(relative) and (saved is None or saved.gone):
+            return self._departed.get(relative.rpartition("/")[2])
+        return saved
+
+    @cached_property
+    def _departed(self) -> dict[str, Saved]:
+        """The last state of each transcript that has left its place, by file name."""
+        vanished = set(self._found.vanished)
+        departed = [
+            (path, saved)
+            for path, saved in self._manifest.items()
+            if (saved.gone or path in vanished) and is_main_transcript(path)
+        ]
+        departed.sort(key=lambda item: (not item[1].gone, item[1].mtime_ns, item[1].version.size))
+        return {path.rpartition("/")[2]: saved for path, saved in departed}
+
+    def _store(self, seen: Seen, previous: Saved | None) -> Saved | None:
+        mtime_ns, mode = seen.status.st_mtime_ns, stat.S_IMODE(seen.status.st_mode)
+        try:
+            with open(seen.path, "rb", 256 * 1024) as stream:
+                size = os.fstat(stream.fileno()).st_size
+                saved = self._keeper.keep(seen.relative, stream, size, previous, mtime_ns, mode)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            self._found.failures.append(f"{seen.path}: {error.strerror}")
+            return None
+        if saved is None:
+            self._result.warnings.append("A session that was forgotten is back on disk, and is not backed up.")
+        return saved
+
+    def _count(self, relative: str, previous: Saved | None, saved: Saved) -> None:
+        if previous and previous.version == saved.version:
+            return
+        self._result.files += 1
+        self._result.bytes += saved.version.size
+        if (
+            previous
+            and saved.fuller
+            and (saved.fuller != previous.fuller or saved.version.size < previous.version.size)
+        ):
+            self._result.shrunk.append(relative)

@@ -2,15 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
-from turnvault.archive.model import Manifest
+from turnvault.archive.model import Manifest, Saved
 from turnvault.archive.policy import Policy, is_secret_or_junk
-from turnvault.errors import NotFoundError
 from turnvault.home.config import read_config
 from turnvault.home.places import Places, own_folders
 from turnvault.home.private import replacing
@@ -46,35 +45,78 @@ class Stamps:
 
 
 def survey(places: Places, manifest: Manifest, stamps: Stamps, only: Iterable[str] | None = None) -> Survey:
-    """Of the whole folder, or of the given paths in it."""
-    if not os.path.isdir(places.claude_dir):
-        raise NotFoundError(f"There is no {places.claude_dir}. If yours is elsewhere, give --claude-dir.")
-    found, policy = Survey(), Policy(read_config(places).exclude)
-    ours = {os.path.relpath(path, places.claude_dir).replace(os.sep, "/") for path in _own_folders_in(places)}
-    unseen = dict(manifest.items())
+    """Of the whole folder or, whatever is excluded, of the given paths in it."""
+    places.require_claude_dir()
+    found = Survey()
     if only is None:
-        skips = (lambda relative: relative in ours or policy.skips(relative)) if ours else policy.skips
-        files = files_under(places.claude_dir, found.warnings.append, skips, fail=found.failures.append)
+        unseen, files = dict(manifest.items()), _walk(places, found)
     else:
-        files = ((relative, places.in_client(relative)) for relative in only)
+        paths = {relative: places.in_client(relative) for relative in only}
+        unseen, files = {name: saved for name in paths if (saved := manifest.get(name))}, iter(paths.items())
     now = time.time_ns()
     for relative, path in files:
         try:
             status = os.stat(path)
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            found.failures.append(f"{path}: {error.strerror}")
             continue
         saved, stamp = unseen.pop(relative, None), stamp_of(status)
         if saved and not saved.gone and stamps.known.get(relative) == (stamp, saved.version.id):
             continue
         if not relative.isascii() and relative.encode("utf-8", "replace").decode() != relative:
             found.failures.append(f"{path}: its name is not UTF-8; rename it, or exclude it in {places.config_file}")
-        elif not (os.path.islink(path) and is_secret_or_junk(os.path.basename(os.path.realpath(path)))):
+        elif not _is_unwanted_link(places, relative, path):
             found.suspects.append(Seen(relative, path, status, stamp if is_settled(status, now) else None))
-    if not found.failures:
-        asked = unseen if only is None else unseen.keys() & set(only)
-        found.vanished = [relative for relative in asked if not unseen[relative].gone]
+    if not found.failures:  # what could not be seen is not known to be gone
+        found.vanished = [relative for relative, saved in unseen.items() if not saved.gone]
     return found
 
 
-def _own_folders_in(places: Places) -> list[str]:
-    return [folder for folder in own_folders() if folder.startswith(places.claude_dir + os.sep)]
+def unsaved(found: Survey, manifest: Manifest) -> list[Seen]:
+    """The suspects whose content really differs from the archive's."""
+    return [seen for seen in found.suspects if not _is_saved(seen, manifest.get(seen.relative))]
+
+
+def _is_saved(seen: Seen, saved: Saved | None) -> bool:
+    if not saved or saved.version.size != seen.status.st_size:
+        return False
+    try:
+        with open(seen.path, "rb") as stream:
+            return saved.version.is_prefix_of(stream)
+    except OSError:
+        return False
+
+
+def _walk(places: Places, found: Survey) -> Iterator[tuple[str, str]]:
+    policy, ours = Policy(read_config(places).exclude), _own_paths(places)
+    skips = (lambda relative: relative in ours or policy.skips(relative)) if ours else policy.skips
+    found.warnings += [
+        f"{path} is a symlink that leads nowhere, so nothing in it is saved." for path in _dead_links(places)
+    ]
+    return files_under(places.claude_dir, found.warnings.append, skips, fail=found.failures.append)
+
+
+def _own_paths(places: Places) -> set[str]:
+    """Our folders, if they are inside the client's: the archive must not archive itself."""
+    top = os.path.join(os.path.realpath(places.claude_dir), "")
+    folders = map(os.path.realpath, (*own_folders(), places.data, places.cache))
+    return {folder.removeprefix(top).replace(os.sep, "/") for folder in folders if folder.startswith(top)}
+
+
+def _dead_links(places: Places) -> list[str]:
+    """Such as `projects/` on a disk that is not mounted."""
+    paths = [places.projects]
+    with suppress(OSError), os.scandir(places.projects) as entries:
+        paths += [entry.path for entry in entries if entry.is_symlink()]
+    return [path for path in paths if os.path.islink(path) and not os.path.exists(path)]
+
+
+def _is_unwanted_link(places: Places, relative: str, path: str) -> bool:
+    """A link to a key file, or one such as session loggers make to a transcript, which is stored in its own place."""
+    if not os.path.islink(path):
+        return False
+    target, projects = os.path.realpath(path), os.path.join(os.path.realpath(places.projects), "")
+    is_second_name = target.startswith(projects) and not relative.startswith("projects/")
+    return is_second_name or bool(is_secret_or_junk(os.path.basename(target)))

@@ -18,6 +18,7 @@ class Verdict(Struct):
 
 def verify(archive: Archive) -> Verdict:
     """git checks every object of every commit against its id; then we rebuild each current version from its parts."""
+    archive.git.run("version")  # a missing git is not damage
     verdict = Verdict()
     try:
         archive.git.run("fsck", "--full", "--no-dangling", "--no-progress")
@@ -25,9 +26,11 @@ def verify(archive: Archive) -> Verdict:
         verdict.damage.append(str(error))
     try:
         heads = archive.heads()
-        verdict.commits = int(archive.git.text("rev-list", "--count", *heads.values())) if heads else 0
+        if not heads:
+            raise ArchiveError("It has no branch: no backup has finished yet, or refs/heads/main was deleted.")
         for commit in heads.values():
             _read_back(archive, archive.objects.manifest(commit), verdict)
+        verdict.commits = int(archive.git.text("rev-list", "--count", *heads.values()))
     except ArchiveError as error:
         verdict.damage.append(str(error))
     return verdict
@@ -38,7 +41,9 @@ def _read_back(archive: Archive, manifest: Manifest, verdict: Verdict) -> None:
     for session, ledger in manifest.ledgers.items():
         names |= dict.fromkeys(ledger.versions(), f"an edit of session {session}")
     for path, saved in manifest.items():
-        names |= {saved.fuller or saved.version: f"the fuller version of {path}"} | {saved.version: path}
+        if saved.fuller:
+            names[saved.fuller] = f"the fuller version of {path}"
+        names[saved.version] = path
         verdict.files += 1
     total, done = sum(version.size for version in names), 0
     for version, name in names.items():

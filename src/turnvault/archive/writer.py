@@ -12,7 +12,7 @@ from xxhash import xxh3_128
 from turnvault.archive.chunks import cut_chunks
 from turnvault.archive.git import MAIN, Git
 from turnvault.archive.model import FORMAT, MAX_BLOB_BYTES, OWN_FOLDER, Manifest, Saved, Version, hash_of
-from turnvault.archive.objects import Objects
+from turnvault.archive.objects import Objects, assembled
 
 _QUOTED = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _json = msgspec.json.Encoder(order="deterministic").encode
@@ -23,8 +23,8 @@ class _GitStoppedError(Exception):
 
 
 class Writer:
-    def __init__(self, pipe: IO[bytes], objects: Objects) -> None:
-        self._pipe, self._objects = pipe, objects
+    def __init__(self, pipe: IO[bytes], replies: IO[bytes], objects: Objects) -> None:
+        self._pipe, self._replies, self._objects = pipe, replies, objects
         self._fresh: dict[str, list[tuple[int, str]]] = {}
         self._marks = 0
 
@@ -83,8 +83,11 @@ class Writer:
             self._inline(f"{OWN_FOLDER}/removed.json", _json(new.removed))
         return f":{self._marks}"
 
-    def is_fresh(self, version: Version) -> bool:
-        return version.id in self._fresh
+    def open(self, version: Version) -> IO[bytes]:
+        """Also a version that was stored just now, which no other git process can see yet."""
+        if version.id not in self._fresh:
+            return self._objects.open(version)
+        return assembled(self._fresh[version.id], version.size, self._read_back)
 
     def point(self, ref: str, commit: str) -> None:
         self._send(f"reset {ref}\nfrom {commit}\n\n")
@@ -97,7 +100,10 @@ class Writer:
                 self._inline(f"{OWN_FOLDER}/files/{name}.json", _json(after))
                 changes += [(path, before.get(path), after.get(path)) for path in before.keys() | after.keys()]
         for path, was, now in sorted(changes, key=lambda change: change[0]):
-            self._replace(path, was.version if was else None, now.version if now else None)
+            if was and now and was.gone and not now.gone:  # a folder of its name may have displaced it meanwhile
+                self._replace(path, None, now.version)
+            else:
+                self._replace(path, was.version if was else None, now.version if now else None)
             self._replace(f"{OWN_FOLDER}/fuller/{path}", was.fuller if was else None, now.fuller if now else None)
 
     def _write_ledgers(self, old: Manifest, new: Manifest) -> None:
@@ -122,6 +128,15 @@ class Writer:
 
     def _chunks(self, version: Version) -> list[tuple[int, str]]:
         return self._fresh.get(version.id) or self._objects.chunks(version)
+
+    def _read_back(self, blob: str) -> bytes:
+        self._send(f"cat-blob {blob}\n")
+        try:
+            self._pipe.flush()
+            _, _, size = self._replies.readline().split()
+            return self._replies.read(int(size) + 1)[:-1]
+        except (OSError, ValueError) as error:
+            raise _GitStoppedError from error
 
     def _blob(self, data: bytes) -> str:
         self._send("blob\n")
@@ -151,16 +166,19 @@ class Writer:
 def writing(git: Git, objects: Objects, rewrite: bool = False) -> Iterator[Writer]:
     """Without `rewrite`, git refuses to move a branch anywhere but forward."""
     process = git.start("fast-import", "--quiet", "--done", "--depth=0", *(["--force"] if rewrite else []))
-    assert process.stdin
+    assert process.stdin and process.stdout
     _widen(process.stdin)
     try:
-        with suppress(_GitStoppedError):
-            yield Writer(process.stdin, objects)
+        yield Writer(process.stdin, process.stdout, objects)
+    except _GitStoppedError:
+        ending = b""  # without `done`, git commits nothing, and fails
     except BaseException:
         process.kill()
         process.communicate()
         raise
-    _, errors = process.communicate(b"done\n")
+    else:
+        ending = b"done\n"
+    _, errors = process.communicate(ending)
     if process.returncode:
         raise git.failure("fast-import", errors or b"it was stopped; the disk may be full")
 

@@ -2,23 +2,28 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import Annotated, Literal, Unpack
 
 from msgspec import Struct
 
 from turnvault.archive.archive import Archive
 from turnvault.archive.events import is_twin, trailers_for
-from turnvault.archive.snapshot import snapshot
-from turnvault.archive.survey import Stamps, survey
+from turnvault.archive.git import MAIN
+from turnvault.archive.label import Label
+from turnvault.archive.snapshot import IncompleteError, Snapshot, snapshot
+from turnvault.archive.survey import Stamps, survey, unsaved
 from turnvault.catalog.catalog import Catalog
 from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command, doc
 from turnvault.commands.keeping import label_for, sole_writer
 from turnvault.commands.options import DryRun, Home, open_catalog
-from turnvault.errors import ArchiveError, InvalidArgsError, NotFoundError
+from turnvault.errors import InvalidArgsError, NotFoundError
 from turnvault.home import spool
+from turnvault.home.naming import is_main_transcript, session_of
 
 Trigger = Literal["PreCompact", "SessionEnd", "SessionStart", "manual"]
+_SKIPPED_SHOWN = 100
 
 
 class Backup(Struct):
@@ -78,13 +83,16 @@ def setup(
         places = catalog.places
         hook = None if remove else hooks.hook_command(places.claude_dir if options.get("claude_dir") else None)
         hooks.changed_settings(places, hook)  # fails on a file that cannot be parsed, before anything is done
-        made = None if remove else back_up(catalog, None, False, dry_run)
+        made = None
+        if not remove:
+            with suppress(IncompleteError):  # no reason to go without hooks; the second backup reports it
+                made = back_up(catalog, None, dry_run=dry_run)
         settings = hooks.changed_settings(places, hook)  # read again: the backup may have taken minutes
         if settings is not None and not dry_run:
             hooks.write_settings(places, settings)
-            if made:
-                with sole_writer(catalog) as archive:
-                    snapshot(archive, label_for(catalog, "setup", None), only=["settings.json"])
+        if not (remove or dry_run):
+            with sole_writer(catalog) as archive:
+                snapshot(archive, Label("setup"))
         current = hooks.installed(read_settings(places) if settings is None else settings)
         return answer(catalog, Setup(places.in_client("settings.json"), current, settings is not None, made, dry_run))
 
@@ -102,59 +110,69 @@ def import_csb(
     folder = os.path.abspath(os.path.expanduser(repository))
     if not os.path.isdir(folder):
         raise NotFoundError(f"There is no folder {folder}.")
-    with open_catalog(options) as catalog, sole_writer(catalog, dry_run) as archive:
-        found = csb.import_csb(archive, folder, dry_run=True)
-        if found.commits and not dry_run:
-            if os.path.isdir(catalog.places.claude_dir):  # so that the import knows what is newer here
-                snapshot(archive, label_for(catalog, "manual", None))
-            csb.import_csb(archive, folder, dry_run=False)
-        return answer(catalog, Import(found.commits, found.versions, found.sessions, found.skipped, dry_run))
+    with open_catalog(options) as catalog:
+        source = csb.read_source(Archive(catalog.places), folder)
+        with sole_writer(catalog, dry_run) as archive:
+            steps = csb.new_steps(archive, source)
+            if steps and not dry_run:
+                if os.path.isdir(catalog.places.claude_dir):  # so that the import knows what is newer here
+                    snapshot(archive, Label())
+                csb.import_steps(archive, source, steps)
+        paths = [change.path for step in steps for change in step.changes]
+        sessions = {session_of(path) for path in paths if is_main_transcript(path)}
+        return answer(catalog, Import(len(steps), len(paths), len(sessions), source.skipped[:_SKIPPED_SHOWN], dry_run))
 
 
 def drain(claude_dir: str | None) -> None:
     """The hooks' worker: commit each waiting event."""
     with Catalog(claude_dir) as catalog, sole_writer(catalog) as archive:
-        _drain(catalog, archive)
+        _drain(catalog, archive, no_name=False)
 
 
 def back_up(catalog: Catalog, event: spool.Event | None, no_name: bool = False, dry_run: bool = False) -> Backup:
-    places = catalog.places
-    if not os.path.isdir(places.claude_dir):
-        raise NotFoundError(f"There is no {places.claude_dir}. If yours is elsewhere, give --claude-dir.")
+    catalog.places.require_claude_dir()
     with sole_writer(catalog, dry_run) as archive:
         if dry_run:
-            found = survey(places, archive.manifest(), Stamps(places))
-            size = sum(seen.status.st_size for seen in found.suspects)
-            return Backup(places.archive, [], len(found.suspects), size, len(found.vanished), True)
-        _drain(catalog, archive)
-        return _commit(catalog, archive, event, no_name)
+            return _forecast(catalog, archive)
+        with suppress(IncompleteError):  # our own snapshot meets the same files, and reports them
+            _drain(catalog, archive, no_name)
+        made = _commit(catalog, archive, event, no_name)
+        commits = archive.git.text("rev-list", "--reverse", f"-{made.commits}", MAIN).split() if made.commits else []
+        return Backup(catalog.places.archive, commits, made.files, made.bytes, made.vanished, dry_run=False)
 
 
-def _drain(catalog: Catalog, archive: Archive) -> None:
+def _forecast(catalog: Catalog, archive: Archive) -> Backup:
+    manifest = archive.manifest()
+    found = survey(catalog.places, manifest, Stamps(catalog.places))
+    for message in (*found.warnings, *found.failures):
+        catalog.warn(message)
+    sizes = [seen.status.st_size for seen in unsaved(found, manifest)]
+    return Backup(catalog.places.archive, [], len(sizes), sum(sizes), len(found.vanished), dry_run=True)
+
+
+def _drain(catalog: Catalog, archive: Archive, no_name: bool) -> None:
     failure = None
     for event in spool.waiting(catalog.places):
         try:
-            if not is_twin(archive, event):
-                _commit(catalog, archive, event, False)
-        except ArchiveError as error:
-            if "failures" not in error.details:
-                raise
-            failure = error  # the event has its commit, but some file is missing from it
+            if is_twin(archive, event):  # it needs no second commit, but what changed since the first still does
+                snapshot(archive, Label("catch-up"))
+            else:
+                _commit(catalog, archive, event, no_name)
+        except IncompleteError as error:
+            failure = error
         spool.remove(catalog.places, event)
     if failure:
         raise failure
 
 
-def _commit(catalog: Catalog, archive: Archive, event: spool.Event | None, no_name: bool) -> Backup:
-    label = label_for(catalog, event["trigger"] if event else "manual", event["session_id"] if event else None, no_name)
-    if event and label.trigger != "manual":
+def _commit(catalog: Catalog, archive: Archive, event: spool.Event | None, no_name: bool) -> Snapshot:
+    label = label_for(catalog, event["trigger"], event["session_id"], no_name) if event else Label()
+    is_hook = label.trigger != "manual"
+    if event and is_hook:
         label.trailers = trailers_for(archive, event)
-    made = snapshot(archive, label, always=label.trigger != "manual")
+    made = snapshot(archive, label, always=is_hook)
     for warning in made.warnings:
         catalog.warn(warning)
     for relative in made.shrunk:
-        catalog.warn(
-            f"{relative} shrank. The archive keeps its fuller version, and `turnvault restore` brings that back."
-        )
-    commits = archive.git.text("rev-list", "--reverse", f"-{made.commits}", "HEAD").split() if made.commits else []
-    return Backup(catalog.places.archive, commits, made.files, made.bytes, made.vanished, False)
+        catalog.warn(f"{relative} shrank. The archive keeps the fuller version too: see `turnvault restore`.")
+    return made

@@ -2,22 +2,27 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Unpack
 
 from msgspec import Struct
 
 from turnvault.archive import verify as checking
 from turnvault.archive.archive import MACHINES, Archive
+from turnvault.archive.git import MAIN
 from turnvault.archive.model import Manifest
-from turnvault.archive.survey import Seen, Stamps, survey
+from turnvault.archive.survey import Stamps, survey, unsaved
 from turnvault.catalog.catalog import Catalog
 from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command
+from turnvault.commands.keeping import purged_sessions
 from turnvault.commands.options import Home, open_catalog
 from turnvault.errors import ArchiveError, FormatError
 from turnvault.home import hooks, settings, spool
-from turnvault.home.naming import is_main_transcript, session_of
+from turnvault.home.places import Places
 from turnvault.home.walk import files_under
+from turnvault.transcript.entry import Json
 from turnvault.transcript.text import instant, timestamp_of
 
 _EXAMPLES = 20
@@ -56,54 +61,34 @@ class Verified(Struct):
 def status(**options: Unpack[Home]) -> Answer[Status]:
     """Say whether the history is safe: the last backup, what is not saved yet, hooks, and purged or shrunk sessions."""
     with open_catalog(options) as catalog, Archive(catalog.places) as archive:
-        places, head = catalog.places, archive.head()
-        manifest = archive.objects.manifest(head)
-        last = archive.log("-1", head)[0].time if head else None
-        has_folder = os.path.isdir(places.claude_dir)
-        suspects = survey(places, manifest, Stamps(places)).suspects if has_folder else []
-        unsaved = sorted(seen.relative for seen in suspects if not _is_saved(seen, manifest))
-        days, problem = settings.retention(places)
-        try:
-            client_settings = settings.read_settings(places)
-        except FormatError:
-            client_settings = {}
-        own = [each for each in catalog.sessions_in(catalog.projects) if not each.machine]
-        purged = [each.id for each in own if not each.has_file and each.shelved and each.shelved.main]
+        places, heads = catalog.places, archive.heads()
+        manifest = archive.objects.manifest(heads.get(MAIN))
+        client_settings = _client_settings(places)
+        own = [each for project in catalog.projects for each in catalog.sessions(project) if not each.machine]
+        unsaved_paths, purged = _unsaved_paths(catalog, manifest), [each.id for each in purged_sessions(catalog)]
         data = Status(
             archive=places.archive,
-            archive_bytes=sum(
-                os.path.getsize(path) for _, path in files_under(places.archive, catalog.warn) if path.endswith(".pack")
-            ),
+            archive_bytes=_size_of(places.archive),
             claude_dir=places.claude_dir,
             config=places.config_file,
-            last_backup=None if last is None else timestamp_of(last),
-            unsaved_count=len(unsaved),
-            unsaved=unsaved[:_EXAMPLES],
+            last_backup=timestamp_of(archive.log("-1", MAIN)[0].time) if MAIN in heads else None,
+            unsaved_count=len(unsaved_paths),
+            unsaved=unsaved_paths[:_EXAMPLES],
             hooks_installed=len(hooks.installed(client_settings)) == len(hooks.EVENTS),
             plugin_enabled=hooks.has_plugin(client_settings),
-            waiting_events=len(waiting := spool.waiting(places)),
+            waiting_events=len(spool.waiting(places)),
             failures=spool.failures(places)[-5:],
-            retention_days=days,
+            retention_days=catalog.retention_days,
             sessions=len(own),
             purged_count=len(purged),
             purged=purged[:_EXAMPLES],
-            shrunk=_shrunk(manifest),
-            machines=[ref.removeprefix(MACHINES) for ref in archive.heads() if ref.startswith(MACHINES)],
+            shrunk=[each.id for each in own if each.shelved and each.shelved.main and each.shelved.main.fuller],
+            machines=[ref.removeprefix(MACHINES) for ref in heads if ref.startswith(MACHINES)],
         )
-        concerns = {
-            problem: problem,
-            "Nothing is backed up yet. Run `turnvault setup`.": last is None,
-            "Nothing backs up by itself. Run `turnvault setup`.": last
-            and not (data.hooks_installed or data.plugin_enabled),
-            "disableAllHooks in settings.json keeps our hooks from running.": client_settings.get("disableAllHooks"),
-            "Events have waited over 10 minutes. Run `turnvault backup`.": waiting
-            and time.time() - waiting[0]["time"] > _STUCK_SECONDS,
-            f"A hook failed after the last backup; see {places.log}.": data.failures
-            and (instant(data.failures[-1][:20]) or 0) >= (last or 0),
-            "A `redact` or `forget` was cut short. `turnvault backup` finishes it.": places.has_unfinished_removal,
-            "Some sessions shrank. `turnvault restore SESSION` brings back the fuller version.": data.shrunk,
-        }
-        _warn_of(catalog, concerns)
+        for concern in (*_about_settings(places, client_settings, data), *_about_backups(places, data)):
+            catalog.warn(concern)
+        if any(each.has_file and each.id in data.shrunk for each in own):
+            catalog.warn("Some sessions shrank. `turnvault restore SESSION` brings back the fuller version.")
         return answer(catalog, data)
 
 
@@ -122,23 +107,47 @@ def verify(**options: Unpack[Home]) -> Answer[Verified]:
         )
 
 
-def _warn_of(catalog: Catalog, concerns: dict[str | None, object]) -> None:
-    for message, applies in concerns.items():
-        if message and applies:
-            catalog.warn(message)
-
-
-def _is_saved(seen: Seen, manifest: Manifest) -> bool:
-    saved = manifest.get(seen.relative)
-    if not saved or saved.version.size != seen.status.st_size:
-        return False
+def _client_settings(places: Places) -> Json:
     try:
-        with open(seen.path, "rb") as stream:
-            return saved.version.is_prefix_of(stream)
-    except OSError:
-        return False
+        return settings.read_settings(places)
+    except FormatError:  # `retention` reports it
+        return {}
 
 
-def _shrunk(manifest: Manifest) -> list[str]:
-    cut_down = (path for path, saved in manifest.items() if saved.fuller and saved.fuller.size > saved.version.size)
-    return sorted(filter(None, (session_of(path) for path in cut_down if is_main_transcript(path))))
+def _unsaved_paths(catalog: Catalog, manifest: Manifest) -> list[str]:
+    if not os.path.isdir(catalog.places.claude_dir):
+        return []
+    found = survey(catalog.places, manifest, Stamps(catalog.places))
+    for message in (*found.warnings, *found.failures):
+        catalog.warn(message)
+    return sorted(seen.relative for seen in unsaved(found, manifest))
+
+
+def _size_of(archive: str) -> int:
+    total = 0
+    for _, path in files_under(os.path.join(archive, "objects"), lambda _: None):
+        with suppress(FileNotFoundError):  # a backup may be merging packs
+            total += os.path.getsize(path)
+    return total
+
+
+def _about_settings(places: Places, client_settings: Json, data: Status) -> Iterator[str]:
+    if problem := settings.retention(places)[1]:
+        yield problem
+    if data.last_backup and not (data.hooks_installed or data.plugin_enabled):
+        yield "Nothing backs up by itself. Run `turnvault setup`."
+    if client_settings.get("disableAllHooks"):
+        yield "disableAllHooks in settings.json keeps our hooks from running."
+    if program := hooks.missing_program(client_settings):
+        yield f"Our hooks run {program}, which is gone. Run `turnvault setup` again."
+
+
+def _about_backups(places: Places, data: Status) -> Iterator[str]:
+    if not data.last_backup:
+        yield "Nothing is backed up yet. Run `turnvault setup`."
+    if any(time.time() - event["time"] > _STUCK_SECONDS for event in spool.waiting(places)):
+        yield "Events have waited over 10 minutes. Run `turnvault backup`."
+    if data.failures and (instant(data.failures[-1][:20]) or 0) >= (instant(data.last_backup) or 0):
+        yield f"A hook failed after the last backup; see {places.log}."
+    if places.has_unfinished_removal:
+        yield "A `redact` or `forget` was cut short. `turnvault backup` finishes it."

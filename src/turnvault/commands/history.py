@@ -51,28 +51,11 @@ def history(session: SessionArg = None, **options: Unpack[SessionList]) -> Answe
     with open_catalog(options) as catalog, Archive(catalog.places) as archive:
         found = find_parent(catalog, session, options)
         holdings = Holdings(archive, found.machine)
-        owned = [
-            path
-            for path, _ in holdings.manifest.items()
-            if path.startswith("projects/") and session_of(path) == found.id
-        ]
-        tops = sorted({"/".join(path.split("/")[:3]) for path in owned})
-        wanted = {commit.id for commit in _naming(archive, holdings, found)}
-        if holdings.commit and tops:
-            wanted.update(
-                archive.git.text("rev-list", "--full-history", "--no-merges", holdings.commit, "--", *tops).split()
-            )
+        tops = _tops(holdings, found)
+        wanted = {commit.id for commit in _naming(archive, holdings, found)} | _changing(archive, holdings, tops)
         commits = archive.log("--date-order", holdings.commit) if holdings.commit and wanted else []
         shown, meta = page([commit for commit in commits if commit.id in wanted], options)
-        rows = []
-        for commit in shown:
-            manifest = archive.objects.manifest(commit.id)
-            versions = sorted(filter(None, map(manifest.get, tops)), key=lambda saved: saved.gone)
-            size = versions[0].version.size if versions else None
-            rows.append(
-                CommitRow(commit.id, timestamp_of(commit.time), commit.subject, commit.trailers.get(TRIGGER), size)
-            )
-        return answer(catalog, History(found.id, rows), meta)
+        return answer(catalog, History(found.id, [_row(archive, commit, tops) for commit in shown]), meta)
 
 
 @command("compactions fix-login")
@@ -97,10 +80,29 @@ def compactions(session: SessionArg = None, **options: Unpack[SessionList]) -> A
         return answer(catalog, Compactions(found.id, shown), meta)
 
 
+def _tops(holdings: Holdings, session: Session) -> list[str]:
+    """Its transcript and its folder, in every project that it has been in."""
+    paths = (path for path, _ in holdings.manifest.items() if path.startswith("projects/"))
+    return sorted({"/".join(path.split("/")[:3]) for path in paths if session_of(path) == session.id})
+
+
+def _changing(archive: Archive, holdings: Holdings, paths: list[str]) -> set[str]:
+    if not (holdings.commit and paths):
+        return set()
+    return set(archive.git.text("rev-list", "--full-history", "--no-merges", holdings.commit, "--", *paths).split())
+
+
+def _row(archive: Archive, commit: Commit, tops: list[str]) -> CommitRow:
+    copies = filter(None, map(archive.objects.manifest(commit.id).get, tops))
+    transcript = max(copies, key=lambda saved: (not saved.gone, saved.mtime_ns), default=None)
+    size = transcript.version.size if transcript else None
+    return CommitRow(commit.id, timestamp_of(commit.time), commit.subject, commit.trailers.get(TRIGGER), size)
+
+
 def _naming(archive: Archive, holdings: Holdings, session: Session) -> list[Commit]:
-    found = (
-        archive.log("--fixed-strings", f"--grep={SESSION}: {session.id}", holdings.commit) if holdings.commit else []
-    )
+    if not holdings.commit:
+        return []
+    found = archive.log("--fixed-strings", f"--grep={SESSION}: {session.id}", holdings.commit)
     return [commit for commit in found if commit.trailers.get(SESSION) == session.id]
 
 

@@ -1,16 +1,16 @@
 """What the commands that write to the archive have in common."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from turnvault.archive.archive import Archive
 from turnvault.archive.label import Label
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.options import Addressing, find
-from turnvault.errors import InvalidArgsError
+from turnvault.errors import InvalidArgsError, TurnvaultError
 from turnvault.home.config import read_config
-from turnvault.home.settings import given_name
+from turnvault.home.settings import given_name, has_unreadable_state
 
 
 @contextmanager
@@ -36,10 +36,22 @@ def label_for(catalog: Catalog, trigger: str, session_id: str | None, no_name: b
     if not session_id or no_name or read_config(catalog.places).no_name:
         return Label(trigger, session_id)
     name = given_name(catalog.places, session_id)
-    if not (name and name.strip()) and trigger != "manual":
-        own = (each for project in catalog.projects for each in catalog.sessions(project) if each.id == session_id)
-        name = next((each.main.facts.custom_title for each in own), None)
+    if not (name and name.strip()) and trigger != "manual" and not has_unreadable_state(catalog.places, session_id):
+        with suppress(TurnvaultError, OSError):  # a name is not worth a backup
+            name = _custom_title(catalog, session_id)
     return Label(trigger, session_id, name)
+
+
+def _custom_title(catalog: Catalog, session_id: str) -> str | None:
+    copies = [each for project in catalog.projects for each in catalog.sessions(project) if each.id == session_id]
+    best = max(copies, key=lambda each: (each.has_file, not each.machine), default=None)
+    return best.main.facts.custom_title if best else None
+
+
+def purged_sessions(catalog: Catalog) -> list[Session]:
+    """Those of this machine whose transcript only the archive has."""
+    everything = (session for project in catalog.projects for session in catalog.sessions(project))
+    return [each for each in everything if not (each.machine or each.has_file) and each.shelved and each.shelved.main]
 
 
 def find_parent(catalog: Catalog, session: str | None, options: Addressing) -> Session:

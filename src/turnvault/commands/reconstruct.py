@@ -54,28 +54,19 @@ def reconstruct(
         sources = _sources(catalog, archive, holdings, found, is_exact=bool(at))
         if not sources:
             raise NotFoundError(f"The archive does not have session {found.id} at {at}.")
+        if f"{found.id}.jsonl" not in sources:
+            catalog.warn("The transcript itself is neither on disk nor in the archive, only its other files.")
         folder = os.path.realpath(os.path.expanduser(out or os.path.join("reconstructed", found.id)))
         prefix = f"projects/{found.project}/" if cchv else ""
         targets = {name: inside(folder, prefix + name) for name in sources}
         missing = [name for name, target in targets.items() if _is_needed(archive, sources[name], target)]
-        for name in [] if dry_run else missing:
-            with replacing(targets[name], durable=False) as file:
-                if isinstance(source := sources[name], Version):
-                    copy_out(archive, source, file)
-                else:
-                    with open(source, "rb") as disk:
-                        shutil.copyfileobj(disk, file)
-        files = [
-            RebuiltFile(prefix + name, "archive", source.size)
-            if isinstance(source, Version)
-            else RebuiltFile(prefix + name, "disk", os.path.getsize(source))
-            for name, source in sorted(sources.items())
-        ]
+        if not dry_run:
+            for name in missing:
+                _write(archive, sources[name], targets[name])
+        files = [_row(prefix + name, sources[name]) for name in sorted(sources)]
         transcript = inside(folder, f"{prefix}{found.id}.jsonl")
-        viewer = (
-            f"CLAUDE_CONFIG_DIR={shlex.quote(folder)} claude-code-history-viewer --session {shlex.quote(transcript)}"
-        )
-        data = Reconstructed(found.id, folder, transcript, holdings.commit, files, viewer if cchv else None, dry_run)
+        viewer = _viewer_command(folder, transcript) if cchv else None
+        data = Reconstructed(found.id, folder, transcript, holdings.commit, files, viewer, dry_run)
         return answer(catalog, data, AnswerMeta(len(files), len(files)))
 
 
@@ -102,10 +93,29 @@ def _is_needed(archive: Archive, source: Version | str, target: str) -> bool:
         raise RefusedError(f"A symlink would lead {target} elsewhere. Choose another --out.")
     if not os.path.exists(target):
         return True
-    if (
-        relation(archive, source, target) == "same"
-        if isinstance(source, Version)
-        else filecmp.cmp(source, target, False)
-    ):
-        return False
-    raise RefusedError(f"{target} exists, with other content. Remove it, or choose another --out.")
+    if isinstance(source, Version):
+        is_same = relation(archive, source, target) == "same"
+    else:
+        is_same = filecmp.cmp(source, target, shallow=False)
+    if not is_same:
+        raise RefusedError(f"{target} exists, with other content. Remove it, or choose another --out.")
+    return False
+
+
+def _write(archive: Archive, source: Version | str, target: str) -> None:
+    with replacing(target, durable=False, overwrite=False) as file:
+        if isinstance(source, Version):
+            copy_out(archive, source, file)
+        else:
+            with open(source, "rb") as disk:
+                shutil.copyfileobj(disk, file)
+
+
+def _row(path: str, source: Version | str) -> RebuiltFile:
+    if isinstance(source, Version):
+        return RebuiltFile(path, "archive", source.size)
+    return RebuiltFile(path, "disk", os.path.getsize(source))
+
+
+def _viewer_command(folder: str, transcript: str) -> str:
+    return f"CLAUDE_CONFIG_DIR={shlex.quote(folder)} claude-code-history-viewer --session {shlex.quote(transcript)}"

@@ -5,18 +5,21 @@ from typing import Annotated, Unpack
 
 from msgspec import Struct
 
+from turnvault import progress
 from turnvault.archive.archive import Archive
 from turnvault.archive.snapshot import snapshot
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.answer import Answer, AnswerMeta, answer
 from turnvault.commands.declare import command, doc
-from turnvault.commands.keeping import find_parent, label_for, sole_writer
-from turnvault.commands.options import Addressing, DryRun, SessionArg, one_of, open_catalog
+from turnvault.commands.keeping import find_parent, label_for, purged_sessions, sole_writer
+from turnvault.commands.options import Addressing, DryRun, Locating, SessionArg, one_of, open_catalog
 from turnvault.edit.placing import Holdings
-from turnvault.edit.restoring import Restoration, RestoredFile
-from turnvault.errors import InvalidArgsError, NotFoundError
+from turnvault.edit.restoring import Restoration, RestoredFile, Wish
+from turnvault.errors import ArchiveError, InvalidArgsError, NotFoundError, TurnvaultError
 from turnvault.home import naming
+
+_NAMED_FAILURES = 5
 
 
 class RestoredSession(Struct):
@@ -42,16 +45,12 @@ def restore(
     **options: Unpack[Addressing],
 ) -> Answer[Restored]:
     """Put a purged, shrunk or pulled session back with its files, so that `claude --resume` works."""
-    for name, value in (("at", at), ("to", to)):
-        one_of(all_purged=all_purged, **{name: value})
-    if all_purged and session:
-        raise InvalidArgsError("Give SESSION or --all-purged, not both.")
+    one_of(all_purged=all_purged, at=at)
+    one_of(all_purged=all_purged, to=to)
+    if all_purged and (session or any(options.get(name) for name in ("path", *Locating.__annotations__))):
+        raise InvalidArgsError("--all-purged covers every project of this machine. Give it, or SESSION, not both.")
     with open_catalog(options) as catalog:
-        if all_purged:
-            own = (each for each in catalog.sessions_in(catalog.projects) if not each.machine and not each.has_file)
-            sessions = [each for each in own if each.shelved and each.shelved.main]
-        else:
-            sessions = [find_parent(catalog, session, options)]
+        sessions = purged_sessions(catalog) if all_purged else [find_parent(catalog, session, options)]
         done = restore_sessions(catalog, sessions, at, to, force, dry_run)
         return answer(catalog, Restored(done, dry_run), AnswerMeta(len(done), len(done)))
 
@@ -67,18 +66,40 @@ def restore_sessions(
         return []
     with sole_writer(catalog, dry_run) as archive:
         holdings = Holdings(archive, sessions[0].machine, archive.find_commit(at) if at else None)
-        plans = []
         for session in sessions:
-            if not holdings.in_project(session):
-                when = f" at {at}" if at else "; `turnvault backup` saves it"
-                raise NotFoundError(f"The archive does not have session {session.id}{when}.")
-            plans.append(Restoration(catalog, archive, holdings, session, cwd, is_exact=bool(at), force=force))
-        if not dry_run:
-            label = label_for(catalog, "restore", sessions[0].id if len(sessions) == 1 else None)
+            _require_held(holdings, session, at)
+        wish = Wish(cwd, is_exact=bool(at), force=force)
+        label = label_for(catalog, "restore", sessions[0].id if len(sessions) == 1 else None)
+        done: list[RestoredSession] = []
+        touched: list[str] = []
+        failures: dict[str, Exception] = {}
+        for session in sessions:
             try:
-                for plan in plans:
+                plan = Restoration(catalog, archive, holdings, session, wish)
+                if not dry_run:
+                    touched += plan.touched
                     plan.carry_out(label)
-            finally:
-                if any(plan.changes_anything for plan in plans):
-                    snapshot(archive, label, only=[path for plan in plans for path in plan.touched])
-        return [RestoredSession(plan.session.id, plan.transcript, plan.files) for plan in plans]
+                done.append(RestoredSession(session.id, plan.transcript, plan.files))
+            except (TurnvaultError, OSError) as error:  # one bad session must not hold back the rest
+                failures[session.id] = error
+            progress.report("Restoring", len(done) + len(failures), len(sessions))
+        if touched:
+            snapshot(archive, label, only=touched)
+    _raise_for(failures, len(sessions))
+    return done
+
+
+def _require_held(holdings: Holdings, session: Session, at: str | None) -> None:
+    if session.path != session.places.in_client(session.relative_path):
+        raise InvalidArgsError(f"{session.path} is outside {session.places.projects}, which is all that is archived.")
+    if not holdings.in_project(session):
+        when = f" at {at}" if at else "; `turnvault backup` saves it"
+        raise NotFoundError(f"The archive does not have session {session.id}{when}.")
+
+
+def _raise_for(failures: dict[str, Exception], count: int) -> None:
+    if failures and count == 1:
+        raise next(iter(failures.values()))
+    if failures:
+        named = " ".join(f"{session}: {error}" for session, error in list(failures.items())[:_NAMED_FAILURES])
+        raise ArchiveError(f"{len(failures)} of {count} sessions cannot be restored. {named}", failed=list(failures))

@@ -35,6 +35,12 @@ class Places:
     def has_unfinished_removal(self) -> bool:
         return os.path.exists(self.removal_mark)
 
+    def require_claude_dir(self) -> None:
+        if not os.path.isdir(self.claude_dir):
+            from turnvault.errors import NotFoundError
+
+            raise NotFoundError(f"There is no {self.claude_dir}. If yours is elsewhere, give --claude-dir.")
+
     def in_client(self, relative: str) -> str:
         """The file that a `/`-separated path in the client's folder names."""
         return os.path.join(self.claude_dir, *relative.split("/"))
@@ -52,8 +58,11 @@ def own_folders() -> tuple[str, str, str]:
     if sys.platform == "darwin":
         support = "~/Library/Application Support"
         defaults = {"DATA": support, "CONFIG": support, "CACHE": "~/Library/Caches"}
-    data, config, cache = (
-        os.path.join(os.environ.get(f"XDG_{kind}_HOME", "").strip() or os.path.expanduser(default), "turnvault")
-        for kind, default in defaults.items()
-    )
+    data, config, cache = (os.path.join(_xdg_home(kind, default), "turnvault") for kind, default in defaults.items())
     return data, config, cache
+
+
+def _xdg_home(kind: str, default: str) -> str:
+    """A relative value does not count: it would give each working directory an archive of its own."""
+    chosen = os.environ.get(f"XDG_{kind}_HOME", "").strip()
+    return chosen if os.path.isabs(chosen) else os.path.expanduser(default)

@@ -1,5 +1,6 @@
 """Creating files that only their owner can read, since transcripts hold secrets."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,8 +22,11 @@ def opener(path: str, flags: int) -> int:
 
 
 @contextmanager
-def replacing(path: str, mode: int = 0o600, durable: bool = True) -> Iterator[BufferedWriter]:
-    """A new file that takes the place of `path`, whole, only if the block ends well."""
+def replacing(path: str, mode: int = 0o600, durable: bool = True, overwrite: bool = True) -> Iterator[BufferedWriter]:
+    """A new file that takes the place of `path`, whole, only if the block ends well.
+
+    Without `overwrite`, anything that is at `path` by then stays, and this raises FileExistsError.
+    """
     folder = os.path.dirname(path) or "."
     make_folder(folder)
     temporary = os.path.join(folder, f".{os.urandom(6).hex()}{TEMPORARY_SUFFIX}")
@@ -33,12 +37,23 @@ def replacing(path: str, mode: int = 0o600, durable: bool = True) -> Iterator[Bu
             if durable:
                 os.fsync(file.fileno())
         os.chmod(temporary, mode)
-        os.replace(temporary, path)
+        (os.replace if overwrite else _add_name)(temporary, path)
         if durable:
             sync_folder(folder)
     finally:
         with suppress(FileNotFoundError):
             os.remove(temporary)
+
+
+def _add_name(temporary: str, path: str) -> None:
+    try:
+        os.link(temporary, path)
+    except OSError:  # the name is taken, or this disk has no hard links
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, "something else is there, so it was left alone", path) from None
+        os.replace(temporary, path)
+    else:
+        os.remove(temporary)
 
 
 def sync_folder(folder: str) -> None:

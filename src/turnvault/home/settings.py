@@ -58,4 +58,13 @@ def retention(places: Places) -> tuple[int, str | None]:
 
 def given_name(places: Places, session_id: str) -> str | None:
     """The name that claude-session-logger keeps for a session."""
-    return string_at(read_object(places.in_client(f"session-states/{session_id}.json")), "current_name")
+    return string_at(read_object(_state_file(places, session_id)), "current_name")
+
+
+def has_unreadable_state(places: Places, session_id: str) -> bool:
+    path = _state_file(places, session_id)
+    return os.path.exists(path) and not read_object(path)
+
+
+def _state_file(places: Places, session_id: str) -> str:
+    return places.in_client(f"session-states/{session_id}.json")

@@ -1,5 +1,6 @@
 """Listing the client's folder without opening anything, so that a FIFO or a symlink loop cannot stall us."""
 
+import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -8,7 +9,10 @@ Warn = Callable[[str], None]
 
 
 def children(folder: str, warn: Warn, fail: Warn | None = None) -> tuple[list[str], list[str]]:
-    """The names of the regular files, and of the folders, directly in `folder`. Symlinks are followed."""
+    """The names of the regular files, and of the folders, directly in `folder`. Symlinks are followed.
+
+    What is there but cannot be read goes to `fail`, if that is given.
+    """
     files: list[str] = []
     folders: list[str] = []
     try:
@@ -22,7 +26,8 @@ def children(folder: str, warn: Warn, fail: Warn | None = None) -> tuple[list[st
                     elif entry.name.endswith(".jsonl"):
                         warn(f"{entry.path}: not a regular file, so it was passed over")
                 except OSError as error:
-                    warn(f"{entry.path}: {error.strerror}")
+                    report = fail if fail and error.errno != errno.ELOOP else warn
+                    report(f"{entry.path}: {error.strerror}")
     except (FileNotFoundError, NotADirectoryError):
         pass
     except OSError as error:

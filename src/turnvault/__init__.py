@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     from turnvault.commands.clean import clean
     from turnvault.commands.context import context
     from turnvault.commands.export import export
-    from turnvault.commands.fix import fix, undo
+    from turnvault.commands.fix import fix
     from turnvault.commands.health import status, verify
     from turnvault.commands.history import compactions, history
     from turnvault.commands.identity import identify, sessions
@@ -78,6 +78,7 @@ if TYPE_CHECKING:
     from turnvault.commands.sync import pull, push
     from turnvault.commands.tokens import tokens
     from turnvault.commands.tool_use import files, tools
+    from turnvault.commands.undo import undo
     from turnvault.commands.usage import usage
     from turnvault.errors import (
         ArchiveError,

@@ -45,10 +45,10 @@ def start_client(launch: "Launch") -> int:
     program, environment = os.path.abspath(program), os.environ | launch.env | {"PWD": launch.cwd}
     sys.stdout.flush()
     sys.stderr.flush()
-    if sys.platform == "win32":  # where exec would give the terminal back to the shell
-        return subprocess.call([program, *launch.argv[1:]], cwd=launch.cwd, env=environment)
-    os.chdir(launch.cwd)
-    os.execve(program, launch.argv, environment)
+    if os.name == "posix":  # on Windows, exec would give the terminal back to the shell
+        os.chdir(launch.cwd)
+        os.execve(program, launch.argv, environment)
+    return subprocess.call([program, *launch.argv[1:]], cwd=launch.cwd, env=environment)
 
 
 def _resume(function: Command, arguments: dict[str, Any], show: Printer, form: str) -> int:

@@ -23,7 +23,8 @@ def split_command(words: list[str]) -> tuple[str | None, list[str]]:
 
 def parse(words: list[str], parameters: list[Parameter]) -> Invocation:
     flags = {parameter.flag: parameter for parameter in parameters if not parameter.is_positional}
-    found, loose, rest = Invocation(), [], iter(words)
+    found, rest = Invocation(), iter(words)
+    loose: list[str] = []
     for word in rest:
         flag, equals, value = word.partition("=")
         if word == "--":

@@ -41,7 +41,7 @@ GROUPS: dict[str, dict[str, str]] = {
         "context": "context:context",
         "clean": "clean:clean",
         "fix": "fix:fix",
-        "undo": "fix:undo",
+        "undo": "undo:undo",
     },
     "Own": {
         "push": "sync:push",

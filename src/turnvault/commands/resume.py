@@ -45,9 +45,8 @@ def resume(
         if running := found.has_file and Activity(catalog.places).evidence(found.id, found.path):
             catalog.warn(f"This session is running: {running}. Two clients on one session will fork it.")
         if facts.client in ("desktop", "ide") or (facts.client == "sdk" and facts.entrypoint != "sdk-cli"):
-            catalog.warn(
-                f"This session belongs to another client, {facts.client} ({facts.entrypoint}), and may misbehave in the CLI."
-            )
+            owner = f"{facts.client} ({facts.entrypoint})"
+            catalog.warn(f"This session belongs to another client, {owner}, and may misbehave in the CLI.")
         _prepare(catalog, found, dry_run or bool(running))
         cwd = facts.cwd or os.getcwd()
         if not os.path.isdir(cwd):
@@ -74,11 +73,8 @@ def _prepare(catalog: Catalog, session: Session, change_nothing: bool) -> None:
         restore_sessions(catalog, [session], None, None, False, change_nothing)
         if change_nothing:
             catalog.warn(f"The session is not on disk. Run `turnvault restore {session.id[:8]}` before this command.")
-    elif not change_nothing and (ledger := session.shelved and session.shelved.ledger):
-        if ledger.edits and ledger.edits[-1].in_place:
-            from turnvault.commands.fix import drop_stale_thinking
+    elif not change_nothing and session.shelved and session.shelved.ledger:
+        from turnvault.commands.fix import drop_stale_thinking
 
-            if dropped := drop_stale_thinking(catalog, session):
-                catalog.warn(
-                    f"Dropped {dropped} thinking blocks that were signed against the text from before a live clean."
-                )
+        if dropped := drop_stale_thinking(catalog, session):
+            catalog.warn(f"Dropped {dropped} thinking blocks that were signed against text from before a live clean.")

@@ -6,7 +6,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO
 
@@ -29,10 +29,11 @@ _TAIL_BYTES = 1 << 20
 
 
 class Bench:
-    """A session laid out for editing: a private copy of it in `before`, and room for the result in `after`."""
+    """A session laid out for editing: a private copy of it in `before`, and `scratch` files for drafts."""
 
-    def __init__(self, archive: Archive, session: Session, before: IO[bytes], after: IO[bytes]) -> None:
-        self.archive, self.session, self.before, self.after = archive, session, before, after
+    def __init__(self, archive: Archive, session: Session, scratch: Callable[[], IO[bytes]]) -> None:
+        self.archive, self.session, self.scratch = archive, session, scratch
+        self.before = self.after = scratch()
         self.running: str | None = None
         self.ledger: Ledger | None = None
         self.seen: os.stat_result | None = None
@@ -44,9 +45,10 @@ class Bench:
                 f"Session {self.session.id} is running: {self.running}. Close it and wait a minute{advice}."
             )
 
-    def apply(self, label: Label, is_seen: bool, in_place: bool = False) -> None:
+    def apply(self, after: IO[bytes], label: Label, is_seen: bool, in_place: bool = False) -> None:
         """Make `after` the transcript. The caller has checked it."""
         assert self.seen
+        self.after = after
         archive, session, seen = self.archive, self.session, self.seen
         foreign_write = last_foreign_write(session.places, session.id, session.path)
         edit = self._record(label, is_seen, in_place)
@@ -77,7 +79,8 @@ class Bench:
             scrubber = Scrubber(old.removed)
             if scrubber.drops(relative) or any(scrubber.changes(relative, self.before)):
                 raise RefusedError(
-                    "This session holds something that was redacted or forgotten, so it cannot be archived, and without that it is not edited. Run `redact` on it again."
+                    "This session holds something that was redacted or forgotten, so it cannot be archived, "
+                    "and without that it is not edited. Run `redact` on it again."
                 )
         with archive.writing() as writer:
             keeper = Keeper(writer, archive.objects, old.removed)
@@ -113,8 +116,8 @@ def bench_for(session: Session, will_write: bool, whole_lines: bool = False) -> 
             stack.enter_context(archive.locked())
             settle(archive)
         room = session.places.data if will_write else None
-        before, after = (stack.enter_context(tempfile.TemporaryFile(dir=room)) for _ in range(2))
-        bench = Bench(archive, session, before, after)
+        bench = Bench(archive, session, lambda: stack.enter_context(tempfile.TemporaryFile(dir=room)))
+        before = bench.before
         if session.has_file:
             bench.seen = os.stat(session.path)
             bench.running = Activity(session.places).evidence(session.id, session.path)

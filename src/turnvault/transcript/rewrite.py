@@ -18,6 +18,8 @@ class Change(Struct, gc=False):
     keys: Json = {}
     drop_keys: tuple[str, ...] = ()
     usage: Json | None = None
+    drop_thinking: bool = False
+    reencode: bool = False  # even the keys that it does not name
     delete: bool = False
     then: list[Json] = []  # new entries that follow it
 
@@ -26,25 +28,23 @@ def content_blocks(entry: Json) -> list[Any]:
     """A decoded turn's content, as a list."""
     message = entry.get("message")
     content = message.get("content") if isinstance(message, dict) else None
-    return (
-        [{"type": "text", "text": content}]
-        if isinstance(content, str)
-        else content
-        if isinstance(content, list)
-        else []
-    )
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return content if isinstance(content, list) else []
 
 
 def rewritten(raw: bytes, change: Change) -> bytes:
     """Without a line ending."""
-    is_shallow = bool(change.keys or change.drop_keys) and not change.blocks and change.usage is None
+    is_deep = change.blocks or change.usage is not None or change.drop_thinking or change.reencode
+    is_shallow = (change.keys or change.drop_keys) and not is_deep
     try:
         entry: Json = _split_keys(raw) if is_shallow else decode_whole(raw)
     except ValueError:
         entry = decode_whole(raw)
-    if change.blocks:
-        blocks = enumerate(content_blocks(entry))
-        entry["message"]["content"] = [new for index, old in blocks for new in change.blocks.get(index, [old])]
+    if change.blocks or change.drop_thinking:
+        content = [new for index, old in enumerate(content_blocks(entry)) for new in change.blocks.get(index, [old])]
+        content = [block for block in content if not (change.drop_thinking and is_thinking(block))]
+        entry["message"]["content"] = content
     if change.usage is not None:
         entry["message"]["usage"] = change.usage
     for key in change.drop_keys:
@@ -56,6 +56,10 @@ def spliced(line: bytes, line_offset: int, record: Record, new: bytes, pad: bool
     """`line` with the record replaced. With `pad`, spaces keep its length, unless the new one is longer."""
     start, length = record.offset - line_offset, len(record.raw.rstrip(b"\r\n"))
     return line[:start] + (new.ljust(length) if pad else new) + line[start + length :]
+
+
+def is_thinking(block: object) -> bool:
+    return isinstance(block, dict) and block.get("type") in THINKING
 
 
 def thinking_indexes(record: Record) -> list[int]:

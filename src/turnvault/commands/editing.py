@@ -1,0 +1,29 @@
+"""What the commands that edit a session have in common."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.session import Session
+from turnvault.commands.keeping import sole_writer
+from turnvault.edit.apply import Bench, bench_for
+
+CACHE_NOTE = "The next request writes the prompt cache once more, since its text has changed."
+
+
+@contextmanager
+def laid_out(catalog: Catalog, session: Session, will_write: bool, in_place: bool = False) -> Iterator[Bench]:
+    if will_write and catalog.places.has_unfinished_removal:
+        with sole_writer(catalog):
+            pass  # taking the lock finishes it
+    with bench_for(session, will_write, whole_lines=in_place) as bench:
+        yield bench
+
+
+def thinking_note(count: int) -> list[str]:
+    reason = "A thinking block is signed against all that comes before it"
+    return [f"{reason}, so those after the first change are dropped ({count})."] if count else []
+
+
+def undo_note(session: Session) -> str:
+    return f"`turnvault undo {session.id[:8]}` takes this back."

@@ -1,0 +1,40 @@
+"""What an edit needs to know of the edits before it."""
+
+from functools import cached_property
+
+from turnvault.edit.apply import Bench
+from turnvault.edit.plan import Draft
+from turnvault.transcript.graph import Node
+from turnvault.transcript.reader import read_records
+
+
+class History:
+    def __init__(self, bench: Bench, current: Draft) -> None:
+        self._bench, self._current = bench, current
+
+    def turn_of(self, place: Node | int) -> int:
+        """Repairs add and remove lines, but queries number the turns as they happened."""
+        if isinstance(place, int):
+            return place
+        if self._bench.ledger:
+            return self._turns.get(place.uuid, place.n)
+        return self._current.graph.nodes.get(place.uuid, place).n
+
+    @property
+    def tokens(self) -> int:
+        """The context as it would be with no edits."""
+        if not self._bench.ledger:
+            return self._current.tokens
+        with self._bench.session.main.source.open() as stream:
+            return max(Draft(stream).tokens, self._current.tokens)
+
+    @property
+    def stale_from(self) -> int | None:
+        """After a live edit, the client goes on signing thinking against the old text from this offset on."""
+        edits = self._bench.ledger.edits if self._bench.ledger else ()
+        return edits[-1].after.size if edits and edits[-1].in_place and edits[-1].is_seen else None
+
+    @cached_property
+    def _turns(self) -> dict[str, int]:
+        with self._bench.session.main.source.open() as stream:
+            return {record.entry.uuid: record.n for record in read_records(stream) if record.entry.uuid}

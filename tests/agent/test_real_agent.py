@@ -72,6 +72,7 @@ def test_with_the_plugin_a_fact_comes_back_after_a_compaction(client, dev):
     assert f"Turns 1-{compaction.turn} {POINTER}" in json.dumps(forgetful)
     assert {f"{SERVER}__recall", f"{SERVER}__show"} <= {tool["name"] for tool in forgetful["tools"]}
     assert FACT in last_result(reminded)
+    assert "__recall" not in last_result(reminded)  # the question does not find itself
     assert compaction.commit
 
 

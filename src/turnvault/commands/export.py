@@ -14,7 +14,7 @@ from turnvault.catalog.session import Session
 from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command, doc
 from turnvault.commands.options import Addressing, DryRun, SessionArg, TurnRange, addressed, turn_range
-from turnvault.documents.content import Mask
+from turnvault.documents.masking import mask_for
 from turnvault.documents.model import Document
 from turnvault.documents.narrator import Narrator
 from turnvault.errors import FormatError, InvalidArgsError, RefusedError
@@ -66,7 +66,7 @@ def export(
         name = "-".join(filter(None, (found.id, transcript.agent_id)))
         target = Path(os.path.realpath(os.path.expanduser(out or f"{name}.html")))
         _check_target(target, found, force)
-        narrator = Narrator(found, _masker() if redact else None)
+        narrator = Narrator(found, mask_for(found) if redact else None)
         chunks = _encoded(narrator.document(transcript, first, last), form, transcript)
         if dry_run:
             size = sum(map(len, chunks))
@@ -80,12 +80,6 @@ def export(
         turns = last - first + 1
         data = Exported(found.id, transcript.agent_id, str(target), form, size, turns, agents, images, redact, dry_run)
         return answer(catalog, data, skipped_lines=transcript.facts.skipped_lines)
-
-
-def _masker() -> Mask:
-    from turnvault.catalog.secrets import Detector
-
-    return Detector().masked
 
 
 def _encoded(document: Document, form: Form, transcript: Transcript) -> Iterator[bytes]:

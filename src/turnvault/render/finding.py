@@ -23,21 +23,24 @@ _NO_MATCH = "Nothing matches."
 
 
 def sessions(page: Page, rows: list[SessionRow]) -> None:
-    folders = [(row.cwd or row.project) if row.project else None for row in rows]
-    names = [folder and folder.replace("\\", "/").rstrip("/").rpartition("/")[2] for folder in folders]
     page.table(
         Column("Session", (page.short_id(row.session_id) for row in rows), style="cyan"),
         Column("Started", (local_time(row.timestamp) for row in rows)),
         Column("Title", (row.title or row.slug for row in rows), cut="end"),
-        Column("Project", names if page.width else folders, cut="end"),
+        project_column(page, [(row.cwd or row.project) if row.project else None for row in rows]),
         Column("State", (state(row.state, row.machine, row.purge_in_days) for row in rows), style="yellow"),
         Column("Agents", (row.subagent_count or None for row in rows), right=True),
         Column("Size", (size(row.size) for row in rows), right=True, extra=True),
         Column("Last active", (local_time(row.last_active) for row in rows), extra=True),
-        Column("Branch", (row.branch for row in rows), cut="end", extra=True),
+        Column("Branch", (row.branch for row in rows), cut="end", minor=True, extra=True),
         Column("Model", (row.model for row in rows), extra=True, style="dim"),
         empty="No sessions.",
     )
+
+
+def project_column(page: Page, folders: list[str | None], extra: bool = False) -> Column:
+    names = [folder and folder.replace("\\", "/").rstrip("/").rpartition("/")[2] for folder in folders]
+    return Column("Project", names if page.width else folders, cut="end", minor=True, extra=extra)
 
 
 def state(where: str, machine: str | None, purge_in_days: int | None = None) -> str:
@@ -62,11 +65,14 @@ def projects(page: Page, rows: list[ProjectRow]) -> None:
 
 
 def hits(page: Page, rows: list[Hit]) -> None:
-    for hit in rows:
-        address = page.short_id(hit.session_id) + (f":{hit.agent_id}" if hit.agent_id else "")
-        _session_heading(page, address, hit.title, hit.timestamp, state(hit.state, hit.machine))
+    addresses = [page.word(hit.session_id, hit.agent_id) for hit in rows]
+    for hit, address, previous in zip(rows, addresses, [None, *addresses], strict=False):
+        if address != previous:
+            _session_heading(page, address, hit.title, hit.timestamp, state(hit.state, hit.machine))
         page.text(plain_line(hit.snippet), lead=(f"  turn {hit.turn}  ", "dim"))
-    if not rows:
+    if rows:
+        page.next_steps(f"`turnvault show {addresses[0]} --around {rows[0].turn}` reads around the first.")
+    else:
         page.note(_NO_MATCH)
 
 
@@ -127,7 +133,7 @@ def _counts(page: Page, rows: list[dict[str, Any]]) -> None:
         Column("Sessions", (row.get("sessions") for row in rows), right=True),
         Column("Matches", (row.get("total_matches") for row in rows), right=True),
         Column("Counts", (tally(row["counts"]) for row in rows)),
-        Column("Branch", (row.get("branch") for row in rows), cut="end", extra=True),
+        Column("Branch", (row.get("branch") for row in rows), cut="end", minor=True, extra=True),
     )
 
 

@@ -1,6 +1,7 @@
 """The one way onto the screen. Whatever passes through here is text, never markup or control codes."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from typing import TextIO
 
@@ -17,13 +18,15 @@ from turnvault.render.values import NOTHING
 Styled = tuple[str, str]
 
 _UUID = re.compile("([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{10})[0-9a-f]{30}")
+_COMMAND = re.compile("(?<=`)(turnvault [^`]+)(?=`)")
+_GLUE = "\U0010fffd"  # stands for a space at which no line may break
 
 
 class Page:
     """Styled and fitted in a terminal. Anywhere else it is plain, unwrapped and whole."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
+    def __init__(self, stream: TextIO, claude_dir: str | None = None) -> None:
+        self.stream, self.claude_dir = stream, claude_dir
         self.console = Console(file=stream, force_terminal=stream.isatty())
         self.width = self.console.width if stream.isatty() else None
         self._is_empty, self._wants_gap = True, False
@@ -32,6 +35,18 @@ class Page:
         """The start of a session's or commit's id, which every command accepts."""
         found = _UUID.fullmatch(identifier) if self.width else None
         return (found[1] or found[3]) if found else identifier
+
+    def short_path(self, path: str) -> str:
+        """A path in the client's folder, to recognise but not to open."""
+        return (
+            _UUID.sub(lambda found: (found[1] or found[3]) + "…", path.removeprefix("projects/"))
+            if self.width
+            else path
+        )
+
+    def word(self, session_id: str, agent_id: str | None = None) -> str:
+        """A session, as it would be typed in a shell."""
+        return shlex.quote(":".join(filter(None, (self.short_id(session_id), agent_id))))
 
     def gap(self) -> None:
         """One blank line, provided that there is something on both sides of it."""
@@ -47,6 +62,28 @@ class Page:
     def command(self, text: str) -> None:
         """Left for the terminal to fold, so that it can be copied whole."""
         self._write([(plain(text), "cyan")])
+
+    def outcome(self, is_dry_run: bool, would: str, did: str, what: str) -> None:
+        """The sentence that a command which writes begins with."""
+        self.text((f"{would} {what}.", "bold") if is_dry_run else (f"{did} {what}.", "bold green"))
+
+    def next_steps(self, *sentences: str) -> None:
+        self.gap()
+        for sentence in sentences:
+            self.advice(sentence)
+
+    def advice(self, sentence: str, lead: Styled = ("", "")) -> None:
+        """A `turnvault ...` in it stays on one line, and acts on the same client folder as the command just run."""
+        parts: list[str | Styled] = list(_COMMAND.split(sentence))
+        flag = f" --claude-dir {shlex.quote(self.claude_dir)}" if self.claude_dir else ""
+        parts[1::2] = [((str(words) + flag).replace(" ", _GLUE), "cyan") for words in parts[1::2]]
+        self.text(*parts, lead=lead)
+
+    def bullets(self, heading: str, items: list[str]) -> None:
+        if items and heading:
+            self.heading(heading)
+        for item in items:
+            self.text(item, lead=("  - ", "dim"))
 
     def text(self, *parts: str | Styled, lead: Styled = ("", ""), one_line: bool = False) -> None:
         """Every line after the first hangs under the end of `lead`."""
@@ -67,7 +104,11 @@ class Page:
         shown = [(plain_line(name), str(value)) for name, value in pairs if value not in (None, "", NOTHING)]
         width = max((cell_len(name) for name, _ in shown), default=0)
         for name, value in shown:
-            self.text(value, lead=(name + " " * (width - cell_len(name)) + GAP, "dim"))
+            lead = (name + " " * (width - cell_len(name)) + GAP, "dim")
+            if len(value.split()) == 1:  # a path or an id, left for the terminal to fold so that it can be copied
+                self._write([lead, (plain_line(value), "")])
+            else:
+                self.text(value, lead=lead)
 
     def table(self, *columns: Column, empty: str = "None.") -> None:
         """Blank columns are left out. Rows that cannot be made to fit are given as blocks of fields."""
@@ -89,7 +130,11 @@ class Page:
             parts.pop()
         if parts:
             parts[-1] = parts[-1][0].rstrip(" "), parts[-1][1]
-        parts = [("\n" * self._wants_gap, ""), *parts, ("\n", "")]
+        parts = [
+            ("\n" * self._wants_gap, ""),
+            *((text.replace(_GLUE, " "), style) for text, style in parts),
+            ("\n", ""),
+        ]
         self._is_empty = self._wants_gap = False
         if self.width:
             segments = [Segment(text, Style.parse(style) if style else None) for text, style in parts]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from turnvault.render.finding import state, subagent_table
 from turnvault.render.page import Page, Styled
 from turnvault.render.tables import Column
-from turnvault.render.values import by_name, cost, counted, duration, local_time, size, tally
+from turnvault.render.values import cost, counted, duration, local_time, size, tally
 
 if TYPE_CHECKING:
     from turnvault.commands.messages import Messages, Slice
@@ -106,7 +106,7 @@ def tools(page: Page, data: Tools) -> None:
     verdicts = [_verdict(row.outcome) if page.width else row.outcome for row in rows]
     page.table(
         Column("Turn", (row.turn for row in rows), right=True),
-        Column("Tool", (row.tool for row in rows), cut="start", style="magenta"),
+        Column("Tool", (row.tool for row in rows), cut="start", minor=True, style="magenta"),
         Column("Input", (row.input_summary for row in rows), cut="end"),
         Column("Outcome", verdicts, style=[_verdict_style(row.outcome) for row in rows]),
         Column("Took", (duration(row.duration_ms) for row in rows), right=True, extra=True, style="dim"),
@@ -120,7 +120,7 @@ def files(page: Page, data: Files) -> None:
     page.table(
         Column("File", (path for path, *_ in rows), cut="start"),
         Column("Use", (", ".join(operations) for _, operations, *_ in rows)),
-        Column("Turns", (by_name("turns", turns) for *_, turns, _ in rows), cut="end"),
+        Column("Turns", (", ".join(map(str, turns)) for *_, turns, _ in rows), cut="end", minor=True),
         Column("Failed", ("yes" * errored for *_, errored in rows), style="red"),
         empty="No files.",
     )

@@ -28,12 +28,17 @@ def usage(page: Page, data: Usage) -> None:
     largest, bar_width = max(each or 0 for each in costs), 30 if (page.width or 0) >= _ROOMY else 12
     styles = _total_in_bold(data.rows)
     keys = [*(page.short_id(row.key) for row in data.rows), "Total"]
+    rows = [*data.rows, data.totals]
+    counts = _count_columns(page, rows, styles)
+    if data.by in ("session", "project", "model") and (page.width or _ROOMY) < _ROOMY:
+        sums = (short_count(sum(getattr(row, name) for name in _COUNTS)) for row in rows)
+        counts = [Column("Tokens", sums, right=True, style=styles)]
     page.table(
         Column(data.by.capitalize(), keys, cut="start" if data.by == "project" else None, style=styles),
         Column("Title", [*(row.title or "" for row in data.rows), ""], cut="end"),
-        *_count_columns(page, [*data.rows, data.totals], styles, extra=data.by in ("session", "project", "model")),
+        *counts,
         Column("Cost", map(cost, [*costs, data.totals.cost_usd]), right=True, style=styles),
-        Column("", [*(bar(each or 0, largest, bar_width) for each in costs), ""], style="cyan"),
+        Column("", [*(bar(each or 0, largest, bar_width) for each in costs), ""], extra=True, style="cyan"),
     )
 
 
@@ -55,12 +60,10 @@ def write_csv(stream: TextIO, data: Usage) -> None:
     writer.writerows([spreadsheet_cell(getattr(row, name)) for name in ("key", *names)] for row in data.rows)
 
 
-def _count_columns(
-    page: Page, rows: Sequence[object], styles: list[str], extra: bool = False, exact: bool = False
-) -> list[Column]:
+def _count_columns(page: Page, rows: Sequence[object], styles: list[str], exact: bool = False) -> list[Column]:
     spell = short_count if page.width and not exact else "{:,}".format
     return [
-        Column(heading, (spell(getattr(row, name)) for row in rows), right=True, extra=extra, style=styles)
+        Column(heading, (spell(getattr(row, name)) for row in rows), right=True, style=styles)
         for name, heading in _COUNTS.items()
     ]
 

@@ -9,7 +9,7 @@ from turnvault.render.safe import plain_line
 from turnvault.render.values import NOTHING
 
 GAP = "  "
-_NARROWEST = 16
+_NARROWEST = 14
 _COMFORTABLE = 36
 
 
@@ -21,11 +21,12 @@ class Column:
         *,
         right: bool = False,
         cut: Literal["start", "end"] | None = None,
+        minor: bool = False,
         extra: bool = False,
         style: str | list[str] = "",
     ) -> None:
-        """`cut` is the side that may be lost in a narrow terminal. An `extra` column may be left out there."""
-        self.heading, self.right, self.cut, self.extra = plain_line(heading), right, cut, extra
+        """`cut` is the side that a narrow terminal may lose, sooner if `minor`. It may lose all of an `extra`."""
+        self.heading, self.right, self.cut, self.minor, self.extra = plain_line(heading), right, cut, minor, extra
         self.cells = [NOTHING if cell is None else plain_line(str(cell)) for cell in cells]
         self.styles = [style] * len(self.cells) if isinstance(style, str) else style
         self.width = max(map(cell_len, [self.heading, *self.cells]))
@@ -33,6 +34,9 @@ class Column:
     @property
     def is_blank(self) -> bool:
         return all(cell in ("", NOTHING) for cell in self.cells)
+
+    def width_under(self, cap: int) -> int:
+        return min(self.width, max(cap // 3, _NARROWEST) if self.minor else cap) if self.cut else self.width
 
     def padded(self, text: str) -> str:
         if cell_len(text) > self.width:
@@ -49,13 +53,13 @@ def fit(columns: list[Column], width: int) -> list[Column] | None:
     for column in reversed(columns):
         if column.extra and _width(kept, _COMFORTABLE) > width:
             kept.remove(column)
-    cap = next((cap for cap in range(width, _NARROWEST - 1, -1) if _width(kept, cap) <= width), None)
+    cap = next((cap for cap in range(3 * width, _NARROWEST - 1, -1) if _width(kept, cap) <= width), None)
     if cap is None:
         return None
     for column in kept:
-        column.width = min(column.width, cap) if column.cut else column.width
+        column.width = column.width_under(cap)
     return kept
 
 
 def _width(columns: list[Column], cap: int) -> int:
-    return sum(min(each.width, cap) if each.cut else each.width for each in columns) + len(GAP) * (len(columns) - 1)
+    return sum(each.width_under(cap) for each in columns) + len(GAP) * (len(columns) - 1)

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any, TextIO
 
 from turnvault.commands.answer import Answer
-from turnvault.render import finding, generic, reading, spending
+from turnvault.render import finding, keeping, mending, owning, reading, spending
 from turnvault.render.page import Page
+from turnvault.render.tables import Column
 
-_VIEWS: dict[str, Callable[[Page, Any], None]] = {
+VIEWS: dict[str, Callable[[Page, Any], None]] = {
     "list": finding.sessions,
     "projects": finding.projects,
     "recall": finding.hits,
@@ -24,33 +25,73 @@ _VIEWS: dict[str, Callable[[Page, Any], None]] = {
     "slice": reading.entries,
     "tokens": spending.tokens,
     "usage": spending.usage,
+    "export": keeping.exported,
+    "index": keeping.indexed,
+    "setup": keeping.setup,
+    "backup": keeping.backup,
+    "status": keeping.status,
+    "verify": keeping.verified,
+    "history": keeping.history,
+    "compactions": keeping.compactions,
+    "restore": keeping.restored,
+    "reconstruct": keeping.reconstructed,
+    "resume": keeping.launch,
+    "import-csb": keeping.imported,
+    "sessions": mending.sessions,
+    "id": mending.identity,
+    "context": mending.context,
+    "clean": mending.cleaning,
+    "fix": mending.diagnosis,
+    "undo": mending.undone,
+    "push": owning.pushed,
+    "pull": owning.pulled,
+    "move": owning.moved,
+    "secrets": owning.leaks,
+    "redact": owning.redacted,
+    "forget": owning.forgotten,
 }
+_WITH_TOTALS = ("shape", "tokens", "show")
 
 
-def print_answer(name: str, answer: Answer[Any], as_csv: bool = False) -> None:
-    page, aside, meta = _page(sys.stdout), _page(sys.stderr), answer.meta
+def print_answer(name: str, answer: Answer[Any], as_csv: bool = False, claude_dir: str | None = None) -> None:
+    page, aside, meta = _page(sys.stdout, claude_dir), _page(sys.stderr, claude_dir), answer.meta
     if as_csv:
         spending.write_csv(sys.stdout, answer.data)
+    elif meta.total and not meta.returned and name not in _WITH_TOTALS:  # a view would say that there are none
+        page.note(f"There are {meta.total:,} in all, and none within this --offset and --limit.")
     else:
-        _VIEWS.get(name, generic.anything)(page, answer.data)
+        VIEWS[name](page, answer.data)
         if getattr(answer.data, "dry_run", False):
             page.gap()
             page.note("Dry run: nothing was changed.")
     sys.stdout.flush()
-    if meta.has_more and name != "show":  # which gives the very command for the rest
+    if meta.has_more and meta.returned and name != "show":  # which gives the very command for the rest
         footer = aside if as_csv else page
         footer.gap()
         footer.note(f"{meta.returned:,} of {meta.total:,}, use --offset for more.")
         sys.stdout.flush()
+    if meta.warnings and page.width:
+        print(flush=True)
     for warning in meta.warnings:
-        aside.text(warning, lead=("warning: ", "yellow"))
+        aside.advice(warning, lead=("warning: ", "yellow"))
 
 
 def print_error(message: str) -> None:
-    _page(sys.stderr).text(message, lead=("error: ", "bold red"))
+    """The lines after the first are a list: of candidates, of damage, of secrets."""
+    page, (cause, *items) = _page(sys.stderr), message.split("\n")
+    page.advice(cause, lead=("error: ", "bold red"))
+    rows = [[*item.strip().split("  ", 2), "", ""] for item in items]
+    if rows and all(page.short_id(row[0]) != row[0] for row in rows):
+        page.table(
+            Column("Session", (page.short_id(row[0]) for row in rows), style="cyan"),
+            Column("Where", (row[1] for row in rows), cut="start", minor=True),
+            Column("Title", (row[2] for row in rows), cut="end"),
+        )
+    else:
+        page.bullets("", [item.strip() for item in items])
 
 
-def _page(stream: TextIO) -> Page:
+def _page(stream: TextIO, claude_dir: str | None = None) -> Page:
     if isinstance(stream, io.TextIOWrapper):  # its encoding may be a narrow one, as in a pipe on Windows
         stream.reconfigure(errors="replace")
-    return Page(stream)
+    return Page(stream, claude_dir)

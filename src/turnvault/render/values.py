@@ -1,14 +1,11 @@
 """Single values as people read them."""
 
-import re
 from datetime import datetime
-from typing import Any
 
 from turnvault.transcript.text import instant
 
 NOTHING = "-"
-_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)?")
-_QUANTITY = re.compile("tokens|count|lines|total|input|output|cache|files|sessions|context|window")
+_FEW = 4
 
 
 def size(count: int) -> str:
@@ -53,6 +50,12 @@ def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items(), key=lambda pair: -pair[1]) if count)
 
 
+def some(names: list[str], total: int = 0) -> str:
+    """The first few, and how many more there are."""
+    rest = max(total, len(names)) - _FEW
+    return ", ".join(names[:_FEW]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
 def bar(value: float, largest: float, width: int) -> str:
     if value <= 0 or largest <= 0:
         return ""
@@ -61,36 +64,7 @@ def bar(value: float, largest: float, width: int) -> str:
 
 
 def label(key: str) -> str:
-    """A field's name without the unit, which its value shows."""
-    return re.sub("_(usd|ms)$", "", key).replace("_", " ").capitalize()
-
-
-def by_name(key: str, value: Any) -> str:
-    """Any JSON value, in the unit that its field's name implies."""
-    match value:
-        case None | "" | []:
-            return NOTHING
-        case bool():
-            return "yes" if value else "no"
-        case int() | float():
-            return _number(key, value)
-        case list():
-            return ", ".join(by_name(key, item) for item in value)
-        case dict():
-            return ", ".join(f"{name} {by_name(name, item)}" for name, item in value.items()) or NOTHING
-    return local_time(value) if _TIMESTAMP.fullmatch(value) else str(value)
-
-
-def _number(key: str, value: float) -> str:
-    if key.endswith("_usd"):
-        return cost(value)
-    if key.endswith("_ms"):
-        return duration(value)
-    if {"bytes", "size"}.intersection(key.split("_")):
-        return size(int(value))
-    if isinstance(value, float):
-        return f"{value:,.2f}".rstrip("0").rstrip(".")
-    return f"{value:,}" if _QUANTITY.search(key) else str(value)
+    return key.replace("_", " ").replace("-", " ").capitalize()
 
 
 def _scaled(count: int, step: int, units: tuple[str, ...]) -> str:

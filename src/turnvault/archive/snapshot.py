@@ -87,9 +87,7 @@ class Keeper:
             self._scrubber = Scrubber(removed)
 
     def mask(self, message: str) -> str:
-        if not self._scrubber:
-            return message
-        return self._scrubber.mask(message.encode("utf-8", "replace")).decode("utf-8", "replace")
+        return self._scrubber.message(message) if self._scrubber else message
 
     def keep(
         self, relative: str, stream: IO[bytes], size: int, previous: Saved | None, mtime_ns: int, mode: int

@@ -11,7 +11,7 @@ from msgspec import Struct
 from turnvault.archive.model import Manifest, Saved
 from turnvault.archive.policy import Policy, is_secret_or_junk
 from turnvault.home.config import read_config
-from turnvault.home.places import Places, own_folders
+from turnvault.home.places import Places, own_folders, stored_name
 from turnvault.home.private import replacing
 from turnvault.home.walk import files_under, is_settled, stamp_of
 
@@ -91,11 +91,15 @@ def _is_saved(seen: Seen, saved: Saved | None) -> bool:
 
 def _walk(places: Places, found: Survey) -> Iterator[tuple[str, str]]:
     policy, ours = Policy(read_config(places).exclude), _own_paths(places)
-    skips = (lambda relative: relative in ours or policy.skips(relative)) if ours else policy.skips
+
+    def skips(relative: str) -> bool:
+        return relative in ours or policy.skips(stored_name(relative))
+
     found.warnings += [
         f"{path} is a symlink that leads nowhere, so nothing in it is saved." for path in _dead_links(places)
     ]
-    return files_under(places.claude_dir, found.warnings.append, skips, fail=found.failures.append)
+    for relative, path in files_under(places.claude_dir, found.warnings.append, skips, fail=found.failures.append):
+        yield stored_name(relative), path
 
 
 def _own_paths(places: Places) -> set[str]:

@@ -13,6 +13,7 @@ from turnvault.archive.shrinkage import compare_turns
 from turnvault.catalog.session import Session
 from turnvault.errors import ArchiveError, RefusedError
 from turnvault.home.naming import session_of
+from turnvault.home.places import local_name
 
 Relation = Literal["missing", "same", "newer", "older", "diverged"]
 _OUTSIDE_PROJECTS = ("file-history/", "tasks/", "todos/", "session-states/")
@@ -81,4 +82,4 @@ def inside(folder: str, relative: str) -> str:
     plain = relative if os.name == "nt" else relative.replace("\\", "_").replace(":", "_")
     if not is_safe_path(plain):
         raise RefusedError(f"The stored path {relative!r} could lead outside {folder}.")
-    return os.path.join(folder, *relative.split("/"))
+    return os.path.join(folder, *local_name(relative).split("/"))

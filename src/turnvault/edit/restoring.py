@@ -5,6 +5,7 @@ import tempfile
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnvault.archive.archive import Archive
 from turnvault.archive.label import Label
@@ -85,7 +86,7 @@ class Restoration:
         for step in self._writes:
             self._write(step, doomed.get(step.relative))
             if step.relative == self._relative:
-                self._finish_transcript(step.path, label)
+                self._finish_transcript(step, label)
         if self._is_moving and self._wish.cwd:
             with Catalog(self._places.claude_dir, no_index=True) as now:
                 session = now.session_at(self._places.in_client(self._relative))
@@ -168,9 +169,10 @@ class Restoration:
             with replacing(step.path, step.mode, overwrite=False) as new:
                 copy_out(self._archive, step.version, new)
 
-    def _finish_transcript(self, path: str, label: Label) -> None:
+    def _finish_transcript(self, step: _Step, label: Label) -> None:
+        path = step.path
         if self._wish.is_exact or self.session.machine:
-            self._match_edit_record(path, label)
+            self._match_edit_record(step, label)
         if self._cwd and not self._is_moving:
             with Catalog(self._places.claude_dir, no_index=True) as now:
                 recorded = now.session_at(path).main.facts.cwd
@@ -179,15 +181,18 @@ class Restoration:
                     moving.note_new_place(file, self.session.id, self._cwd, [])
         note_own_write(self._places, self.session.id, path)
 
-    def _match_edit_record(self, path: str, label: Label) -> None:
+    def _match_edit_record(self, step: _Step, label: Label) -> None:
         """An older or a foreign version brings its own edit record, and with it its full history and its undo."""
         head = self._archive.head()
         old = self._archive.objects.manifest(head)
         new = old.copy()
         candidates = (self._holdings.ledger(self.session), new.ledgers.pop(self.session.id, None))
-        with open(path, "rb") as stream:
+        with open(step.path, "rb") as stream:
             if fitting := next((each for each in candidates if each and each.base.is_prefix_of(stream)), None):
                 new.ledgers[self.session.id] = fitting
+        replaced = old.get(self._relative)
+        if fitting and replaced and replaced.version in fitting.versions():  # our own edit, so it is no shrink
+            new.put(self._relative, replace(replaced, version=step.version, stub=False))
         if new != old:
             with self._archive.writing() as writer:
                 writer.commit(old, new, label.message(), [head] if head else [])

@@ -6,6 +6,7 @@ import sys
 from xxhash import xxh3_64_hexdigest
 
 StrPath = str | os.PathLike[str]
+_IS_UTF8 = sys.getfilesystemencoding() == "utf-8"
 
 
 class Places:
@@ -43,7 +44,16 @@ class Places:
 
     def in_client(self, relative: str) -> str:
         """The file that a `/`-separated path in the client's folder names."""
-        return os.path.join(self.claude_dir, *relative.split("/"))
+        return os.path.join(self.claude_dir, *local_name(relative).split("/"))
+
+
+def stored_name(local: str) -> str:
+    """File names are stored as UTF-8 whatever the locale, since cron's and a hook's may not be the user's."""
+    return local if _IS_UTF8 else os.fsencode(local).decode("utf-8", "surrogateescape")
+
+
+def local_name(stored: str) -> str:
+    return stored if _IS_UTF8 else os.fsdecode(stored.encode("utf-8", "surrogateescape"))
 
 
 def own_folders() -> tuple[str, str, str]:

@@ -24,7 +24,7 @@ def versions_in(archive: Archive, commits: list[Commit]) -> dict[Version, list[s
         manifest = archive.objects.manifest(commit.id)
         shards.update((id(shard), shard) for shard in manifest.shards.values())
         ledgers.update((id(ledger), (session, ledger)) for session, ledger in manifest.ledgers.items())
-    transcripts = {}
+    transcripts: dict[str, str] = {}
     for path, saved in (item for shard in shards.values() for item in shard.items()):
         transcripts.setdefault(path.rpartition("/")[2], path)
         for version in filter(None, (saved.version, saved.fuller)):
@@ -43,11 +43,11 @@ def contents(
     todo = [(path, version) for version, paths in versions.items() for path in paths if wanted(path)]
     done: set[tuple[str, str]] = set()
     for number, (path, version) in enumerate(todo, 1):
-        is_lines, held = is_json_lines(path), []
+        held: list[bytes] = []
         for _, blob in archive.objects.chunks(version):
             if held or (path, blob) not in done:
                 held.append(archive.objects.read(blob))
-                if is_lines and held[-1].endswith(b"\n"):
+                if is_json_lines(path) and held[-1].endswith(b"\n"):
                     if len(held) == 1:
                         done.add((path, blob))
                     yield path, b"".join(held)

@@ -35,15 +35,19 @@ def name_this_machine(archive: Archive) -> str:
     return name
 
 
+def address_of(archive: Archive, given: str | None) -> str:
+    if not (address := given or _setting(archive, "turnvault.remote")):
+        raise InvalidArgsError("Give REMOTE, a git URL or path. It is remembered from then on.")
+    if address.startswith("-"):
+        raise InvalidArgsError(f"{address!r} is not a git URL or path.")
+    local = os.path.expanduser(address)
+    return os.path.abspath(local) if os.path.exists(local) else address
+
+
 class Remote:
-    def __init__(self, archive: Archive, address: str | None) -> None:
-        if not (address := address or _setting(archive, "turnvault.remote")):
-            raise InvalidArgsError("Give REMOTE, a git URL or path. It is remembered from then on.")
-        if address.startswith("-"):
-            raise InvalidArgsError(f"{address!r} is not a git URL or path.")
-        local = os.path.expanduser(address)
-        self._archive, self._address = archive, os.path.abspath(local) if os.path.exists(local) else address
-        self.shown = re.sub(r"^(https?://)[^/]*@", r"\1", self._address)  # a URL may hold a token
+    def __init__(self, archive: Archive, address: str) -> None:
+        self._archive, self._address = archive, address
+        self.shown = re.sub(r"^(https?://)[^/]*@", r"\1", address)  # a URL may hold a token
 
     def tips(self) -> dict[str, str]:
         """By machine."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 INSTALL_ADVICE = "Install it with `pip install 'turnvault[secrets]'`."
 MIN_LITERAL_CHARS = 8
 _CONTEXT_CHARS = 16
+_PUNCTUATION = bytes.maketrans(b",)]}<>&?!", b" " * 9)
 _SETTING = r"(?:PASSWORD|PASSWD|_PASS|_PWD|SECRET|SECRET_KEY|_TOKEN|API_KEY|ACCESS_KEY|PRIVATE_KEY)"
 _ASSIGNED = r"""(?:=|["']?(?:: | = |:)(?=["'])|: (?=\S*\d))"""  # in a shell, to a quoted value, or in YAML
 # What the scanner misses. The first group is the secret. Each has a value in tests/own/test_detector.py.
@@ -98,16 +99,18 @@ class Detector:
             yield from ((text.count("\n", 0, text.find(each.literal)) + 1, "", each) for each in self.in_text(text))
 
     def _matches(self, text: str) -> Iterator[tuple[str, str]]:
-        data = text.encode("utf-8", "replace")
-        for finding in self._scanner.scan(data) if self._scanner else ():
-            if finding.visible:
+        if self._scanner:
+            data = text.encode("utf-8", "replace")
+            # Many of its rules want a space or a quote after the key, which prose and URLs don't give.
+            spaced = (data + b" ").translate(_PUNCTUATION).replace(b". ", b"  ").replace(b".\n", b" \n")
+            for finding in (each for each in (*self._scanner.scan(data), *self._scanner.scan(spaced)) if each.visible):
                 place = finding.location
                 encoded = data[place["start_offset"] : place["end_offset"]].decode("utf-8", "replace")
                 yield finding.rule_id.partition(".")[2], encoded if finding.is_base64_encoded else finding.secret
         for kind, pattern in RULES.items():
             for match in pattern.finditer(text):
                 secret = match[1].strip("\"'").partition("\\n")[0]
-                if len(secret) >= 4 and not _NOT_A_VALUE.search(secret):
+                if kind != "secret-setting" or (len(secret) >= 4 and not _NOT_A_VALUE.search(secret)):
                     yield kind, secret
 
 

@@ -58,6 +58,7 @@ def move(
     if (session is None) == (new_path is None):
         raise InvalidArgsError("Give OLD_PATH NEW_PATH, or --session SESSION NEW_PATH.")
     new = naming.destination(new_path or old_path)
+    memories: dict[str, str] = {}
     with open_catalog(options) as catalog:
         if session:
             found = find_parent(catalog, session, {})
@@ -65,7 +66,7 @@ def move(
                 raise RefusedError(
                     f"Session {found.id} is not on disk. Use `turnvault restore {found.id[:8]} --to {new}`."
                 )
-            old, moves, memories = found.main.facts.cwd or new, [Move(found, new, naming.folder_name(new))], {}
+            old, moves = found.main.facts.cwd or new, [Move(found, new, naming.folder_name(new))]
         else:
             old = _as_recorded(catalog, old_path)
             moves, memories = _of_project(catalog, old, new)
@@ -149,7 +150,7 @@ def _require_movable(catalog: Catalog, moves: list[Move]) -> None:
             raise RefusedError(f"Session {session.id} is running: {running}. Close it and wait a minute.")
         if copies[session.id] > 1:
             raise RefusedError(
-                f"Several projects hold a {session.id}.jsonl, and the client needs exactly one. Delete the others first."
+                f"Several projects hold a {session.id}.jsonl, and the client needs just one. Delete the others."
             )
 
 

@@ -67,7 +67,7 @@ def redact(
     if literal is not None and len(literal.strip().strip("*")) < MIN_LITERAL_CHARS:
         raise InvalidArgsError(f"The text must have {MIN_LITERAL_CHARS} characters or more: it is masked everywhere.")
     with _removing(options, yes, dry_run) as (catalog, archive):
-        sessions = None if literal and not session else [find_parent(catalog, session, {**options})]
+        sessions = None if literal and not session else [_chosen(catalog, session, options)]
         copies = Copies(archive, sessions, catalog.warn)
         found = [Found("given", literal)] if literal else _maskable(catalog, copies)
         literals = [each.literal for each in found]
@@ -97,7 +97,7 @@ def forget(
 ) -> Answer[Forgotten]:
     """Delete a session for good: its files, its prompt history and every archived version."""
     with _removing(options, yes, dry_run) as (catalog, archive):
-        found = find_parent(catalog, session, {**options})
+        found = _chosen(catalog, session, options)
         own_pastes, other_pastes = Copies(archive, [found], catalog.warn).pastes()
         removed = forgetting([each.id for each in (found, *found.flat_agents)], sorted(own_pastes - other_pastes))
         traces = find_traces(archive, Scrubber(removed), catalog.warn)
@@ -126,6 +126,11 @@ def _removing(options: Choosing, yes: bool, dry_run: bool) -> Iterator[tuple[Cat
             catalog.warn("An earlier removal was cut short. `turnvault backup` finishes it.")
         with sole_writer(catalog, dry_run) as archive:
             yield catalog, archive
+
+
+def _chosen(catalog: Catalog, session: str | None, options: Choosing) -> Session:
+    """There is no --path: a file outside the client's folder is out of a removal's reach."""
+    return find_parent(catalog, session, {**options, "path": None})
 
 
 def _maskable(catalog: Catalog, copies: Copies) -> list[Found]:

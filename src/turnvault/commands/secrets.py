@@ -9,7 +9,7 @@ from turnvault.catalog.copies import Copies, Sighting
 from turnvault.catalog.secrets import INSTALL_ADVICE, Detector
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.declare import command, doc
-from turnvault.commands.options import AllProjects, Home, Paging, Project, one_of, open_catalog, sessions_of
+from turnvault.commands.options import AllProjects, Home, Paging, Project, Scoping, one_of, open_catalog, sessions_of
 
 
 class Leak(Struct):
@@ -36,14 +36,15 @@ def secrets(
     one_of(session=session, all_projects=options.get("all_projects"))
     with open_catalog(options) as catalog, Archive(catalog.places) as archive:
         catalog.places.require_claude_dir()
-        sessions = None if options.get("all_projects") else sessions_of(catalog, {**options}, session)[1]
+        scoping: Scoping = {"project": options.get("project")}
+        sessions = None if options.get("all_projects") else sessions_of(catalog, scoping, session)[1]
         detector = Detector(require_scanner=False)
         if not detector.has_scanner:
             catalog.warn(f"Only a few rules were applied, since the secret scanner is missing. {INSTALL_ADVICE}")
         sightings = Copies(archive, sessions, catalog.warn).sightings(detector)
-        return answer(catalog, *page(list(map(leak_of, sightings)), options))
+        return answer(catalog, *page(list(map(_leak, sightings)), options))
 
 
-def leak_of(sighting: Sighting) -> Leak:
+def _leak(sighting: Sighting) -> Leak:
     found, line = sighting.found, sighting.line
     return Leak(found.kind, found.preview, sighting.session_id, sighting.path, line, sighting.field or None, not line)

@@ -55,13 +55,13 @@ def push(
     """Back up, scan what is new for secrets, and send it to this machine's own branch of a git remote."""
     with open_catalog(options) as catalog:
         with Archive(catalog.places) as archive:
-            target = sync.Remote(archive, remote)
+            address = sync.address_of(archive, remote)
         if dry_run:
             catalog.warn("A dry run makes no backup, so it covers only what is archived already.")
         else:
             back_up(catalog, None)
         with sole_writer(catalog, dry_run) as archive:
-            head = archive.head()
+            head, target = archive.head(), sync.Remote(archive, address)
             machine = sync.own_name(archive) if dry_run else sync.name_this_machine(archive)
             tip = target.tips().get(machine or "")
             base = tip if tip and head and sync.is_ancestor(archive, tip, head) else None
@@ -82,12 +82,13 @@ def pull(remote: RemoteArg = None, *, dry_run: DryRun = False, **options: Unpack
     """Fetch other machines' sessions into the archive, for every query to see. The client's folder is not touched."""
     with open_catalog(options) as catalog:
         with Archive(catalog.places) as archive:
-            source = sync.Remote(archive, remote)
-            tips = source.tips()
-            tips.pop(sync.own_name(archive) or "", None)
+            address = sync.address_of(archive, remote)
         if not dry_run and os.path.isdir(catalog.places.claude_dir):
             back_up(catalog, None)
         with sole_writer(catalog, dry_run) as archive:
+            source = sync.Remote(archive, address)
+            tips = source.tips()
+            tips.pop(sync.own_name(archive) or "", None)
             machines = [
                 PulledMachine(name, tip != sync.pulled_tip(archive, name)) for name, tip in sorted(tips.items())
             ]

@@ -93,9 +93,11 @@ def _cut_copies(literal: bytes, line: bytes) -> Iterator[bytes]:
     start = literal[: max(16, len(literal) // 3)]  # less would be of no use to anyone, and may be a common prefix
     at = line.find(start)
     while at >= 0:
-        shared = os.path.commonprefix([literal, line[at : at + len(literal)]])
-        if _CUT.match(line, at + len(shared)):
-            yield shared
+        length = len(start)
+        while length < len(literal) and line.startswith(literal[: length + 1], at):
+            length += 1
+        if _CUT.match(line, at + length):
+            yield literal[:length]
         at = line.find(start, at + 1)
 
 

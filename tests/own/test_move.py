@@ -1,0 +1,121 @@
+import json
+import shutil
+
+import pytest
+from builders import SHOP
+from owning import age, files_of, warned
+
+import turnvault
+
+STORE = "/home/dev/store"
+
+
+def folders(home):
+    return sorted(path.name for path in (home.claude / "projects").iterdir())
+
+
+def test_a_project_moves_with_all_that_belongs_to_it(home):
+    session = home.session().chat().spill("big.txt", "output")
+    session.subagent("a1").chat()
+    home.session(session_id="agent-0a1b2c3", sessionId=session.id).chat()
+    tree = f"{SHOP}/.claude/worktrees/a"
+    in_tree = home.session(tree).chat()
+    in_tree.raw({"type": "worktree-state", "worktreeSession": {"originalCwd": SHOP, "worktreePath": tree}})
+    home.session(f"{SHOP}/api").chat()
+    home.session(f"{SHOP}-old").chat()
+    for project in ("-home-dev-shop", "-home-dev-shop-api"):
+        home.write(f"projects/{project}/memory/MEMORY.md", project)
+    age(home)
+    before, mtime = files_of(session.path.parent), session.path.stat().st_mtime_ns
+
+    plan = turnvault.move(SHOP, STORE, dry_run=True)
+    assert len(plan.data.sessions) == 3 and files_of(session.path.parent) == before
+    assert warned(turnvault.move(SHOP, STORE), "does not exist")
+
+    names = ["-home-dev-shop-old", "-home-dev-store", "-home-dev-store--claude-worktrees-a", "-home-dev-store-api"]
+    assert folders(home) == names
+    moved = home.claude / "projects/-home-dev-store" / session.path.name
+    after = files_of(moved.parent)
+    added = after.pop(moved.name).removeprefix(before.pop(moved.name))
+    assert after == before and json.loads(added)["relocatedCwd"] == STORE and moved.stat().st_mtime_ns == mtime
+    assert (home.claude / "projects/-home-dev-store-api/memory/MEMORY.md").read_text() == "-home-dev-shop-api"
+    state = json.loads((home.claude / "projects" / names[2] / in_tree.path.name).read_bytes().splitlines()[-2])
+    assert state["worktreeSession"] == {"originalCwd": STORE, "worktreePath": f"{STORE}/.claude/worktrees/a"}
+    assert len(turnvault.list_sessions(all_projects=True).data) == 4
+    assert turnvault.restore(all_purged=True).data.sessions == []
+
+
+@pytest.mark.parametrize("which", ["client", "old_client"])
+def test_the_real_client_sends_the_same_after_a_move(home, request, which):
+    client = request.getfixturevalue(which)
+    session = home.session().chat("Add a cart").tool("Bash", "3 passed", command="pytest").assistant("Green.").close()
+    before = client.resume(home.claude, session.id, SHOP)
+    turnvault.move(SHOP, STORE)
+    after = client.resume(home.claude, session.id, STORE)
+    assert before.accepted and after.accepted and all(map(after.holds, ("Add a cart", "3 passed", "Green.")))
+    assert after.messages[:4] == before.messages[:4]
+
+
+def test_one_session_moves_and_keeps_its_undo(home):
+    session, other = home.session().chat(), home.session().chat().close()
+    original = session.tool("Bash", "log " * 3000, command="make").assistant("Built.").close().path.read_bytes()
+    turnvault.clean(session.id, all=True, keep_last=0)
+    assert len(home.data("move", "--session", session.id, STORE)["sessions"]) == 1
+    assert turnvault.move(STORE, session=session.id).data.sessions == []
+    turnvault.undo(session.id)
+    assert (home.claude / "projects/-home-dev-store" / session.path.name).read_bytes().startswith(original)
+    assert list(files_of(other.path.parent)) == [other.path.name]
+
+
+def test_another_path_with_the_same_folder_name_stays(home):
+    home.session("/a/b-c").chat().close()
+    other = home.session("/a/b/c").chat().close()
+    home.write("projects/-a-b-c/memory/MEMORY.md", "whose?")
+    assert warned(turnvault.move("/a/b-c", STORE), "share its folder")
+    assert set(files_of(other.path.parent)) == {other.path.name, "memory/MEMORY.md"}
+
+
+def test_memory_is_merged_and_never_overwritten(home):
+    home.session().chat().close()
+    for project, name in (("shop", "MEMORY.md"), ("shop", "db.md"), ("store", "MEMORY.md")):
+        home.write(f"projects/-home-dev-{project}/memory/{name}", project)
+    assert warned(turnvault.move(SHOP, STORE), "MEMORY.md stays")
+    assert files_of(home.claude / "projects/-home-dev-store/memory") == {"MEMORY.md": b"store", "db.md": b"shop"}
+    assert files_of(home.claude / "projects/-home-dev-shop") == {"memory/MEMORY.md": b"shop"}
+
+
+def test_the_old_path_may_be_given_through_a_link(home, tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    home.session(str((tmp_path / "real").resolve() / "shop")).chat().close()
+    turnvault.move(tmp_path / "link/shop", STORE)
+    assert folders(home) == ["-home-dev-store"]
+
+
+def test_refusals_move_nothing(home):
+    home.session().chat().close()
+    session = home.session().chat()
+    before = files_of(session.path.parent)
+    with pytest.raises(turnvault.RefusedError, match="is running"):
+        turnvault.move(SHOP, STORE)
+    shutil.copy2(session.close().path, home.session("/home/dev/blog", session.id).path)
+    with pytest.raises(turnvault.RefusedError, match="just one"):
+        turnvault.move(SHOP, STORE)
+    with pytest.raises(turnvault.NotFoundError):
+        turnvault.move("/home/dev/nowhere", STORE)
+    with pytest.raises(turnvault.InvalidArgsError):
+        turnvault.move(SHOP)
+    assert files_of(session.path.parent) == before
+
+
+def test_a_recorded_project_moves_and_resumes(home, shared, client):
+    shutil.copytree(
+        shared / "recordings/2.1.358/headless/projects", home.claude / "projects", copy_function=shutil.copyfile
+    )
+    for folder in (home.claude / "projects", *home.claude.glob("projects/**/")):
+        folder.chmod(0o700)
+    age(home)
+    moved = turnvault.move(SHOP, STORE).data.sessions
+    in_tree = next(each for each in moved if "worktrees" in each.to_project)
+    assert "-home-dev-shop" not in folders(home)
+    assert client.resume(home.claude, in_tree.session_id, STORE).accepted

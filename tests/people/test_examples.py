@@ -19,6 +19,14 @@ def test_the_committed_history_is_what_the_generator_writes(tmp_path):
     assert sum(map(len, made.values())) < 300_000
 
 
+def test_the_real_client_resumes_the_long_session_and_loses_half_of_the_damaged_one(client):
+    long, damaged = (turnvault.identify(name, claude_dir=EXAMPLES).data for name in ("fix-login", "stuck-import"))
+    resumed = client.resume(EXAMPLES, long.session_id, long.cwd)
+    assert resumed.accepted and resumed.holds("Reproduce it in a test first")
+    resumed = client.resume(EXAMPLES, damaged.session_id, damaged.cwd)
+    assert resumed.holds("1.204,50") and not resumed.holds("never float")
+
+
 def test_recall_finds_the_reasons_that_the_compaction_left_out():
     found = turnvault.recall("why did we drop the redis cache", all_projects=True, claude_dir=EXAMPLES)
     assert "stale prices" in repr(found.data)

@@ -134,6 +134,12 @@ def test_redact_masks_a_key_in_every_place(home, suffix):
     assert "Images are not searched" in answer.meta.warnings[-1]
 
 
+def test_redact_masks_a_password_where_nothing_marks_it_as_one(home):
+    password = "".join(chr(97 + n * 5 % 26) + str(n % 10) for n in range(8))
+    session = home.session().chat(f"Log in with {password}").tool("Bash", f"DB_PASSWORD={password}", command="env")
+    assert "Log in with " + "*" * 16 in exported(session.id, "html", turn="1-2", redact=True)[1].text
+
+
 def test_the_file_is_private_and_a_dry_run_writes_none(home):
     session = home.session().chat()
     planned = turnvault.export(session.id, dry_run=True).data

@@ -48,8 +48,8 @@ def hostile(origin):
             f'<link rel=stylesheet href="{origin}/css"><style>@import "{origin}/import";</style>',
             f'<iframe src="{origin}/frame"></iframe><a href="javascript:{run}">raw</a>',
             f"![picture]({origin}/picture) [![inner]({origin}/inner)]({origin}/outer) \\![late]({origin}/late)",
-            "[a](javascript:alert(1)) [b](JaVaScRiPt&#58;alert(1)) <javascript:alert(1)> [c](data:text/html,x)\n![d][r]",
-            f"[r]: {origin}/reference",
+            "[a](javascript:alert(1)) [b](JaVaScRiPt&#58;alert(1)) <javascript:alert(1)> [c](data:text/html,x)",
+            f"![d][r]\n\n[r]: {origin}/reference",
             f"```mermaid\n<img src={origin}/mermaid>\n```\n```html\n<img src={origin}/html>\n```",
             f"| a | b |\n|-|-|\n| `\\|<img src={origin}/cell>` | {{{{ 7*7 }}}} |",
             f"\x1b]0;title\x07\r````\n<img src={origin}/unclosed>",
@@ -74,7 +74,7 @@ def test_no_text_becomes_active_markup_or_swallows_what_follows(said):
 
 def test_ordinary_markdown_keeps_its_meaning():
     reply = (
-        "### Plan\n\nUse **bold**, *stress*, ~~not~~ `a[0]` or `List<T>`, in snake_case & [here](https://a.test/b?c=d).\n\n"
+        "### Plan\n\nUse **bold**, *this*, ~~not~~ `a[0]` or `List<T>`, snake_case & [here](https://a.test/b?c=d).\n\n"
         "2. One\n\n   ```python\n   x = '<b>'\n\n   y = 2\n   ```\n3. Two\n\n> Quoted\n\n| a | b |\n|:--|--:|\n| 1 | 2 |"
     )
     assert viewed(rewritten(reply)).html == viewed(reply).html.replace("h3>", "h5>")

@@ -30,6 +30,9 @@ _NAMES = {
     "old_result": "Old results",
     "old_image": "Old images",
     "old_write": "Old writes and edits",
+    "second_copy": "Second copies on disk",
+    "request_log": "Request logs",
+    "progress": "Progress lines",
 }
 
 

@@ -26,7 +26,8 @@ class Page:
     """Styled and fitted in a terminal. Anywhere else it is plain, unwrapped and whole."""
 
     def __init__(self, stream: TextIO, claude_dir: str | None = None) -> None:
-        self.stream, self.claude_dir = stream, claude_dir
+        self.stream = stream
+        self.folder_flag = f" --claude-dir {shlex.quote(claude_dir)}" if claude_dir else ""
         self.console = Console(file=stream, force_terminal=stream.isatty())
         self.width = self.console.width if stream.isatty() else None
         self._is_empty, self._wants_gap = True, False
@@ -75,8 +76,7 @@ class Page:
     def advice(self, sentence: str, lead: Styled = ("", "")) -> None:
         """A `turnvault ...` in it stays on one line, and acts on the same client folder as the command just run."""
         parts: list[str | Styled] = list(_COMMAND.split(sentence))
-        flag = f" --claude-dir {shlex.quote(self.claude_dir)}" if self.claude_dir else ""
-        parts[1::2] = [((str(words) + flag).replace(" ", _GLUE), "cyan") for words in parts[1::2]]
+        parts[1::2] = [((str(words) + self.folder_flag).replace(" ", _GLUE), "cyan") for words in parts[1::2]]
         self.text(*parts, lead=lead)
 
     def bullets(self, heading: str, items: list[str]) -> None:
@@ -89,6 +89,9 @@ class Page:
         """Every line after the first hangs under the end of `lead`."""
         styled = [(plain(part), "") if isinstance(part, str) else (plain(part[0]), part[1]) for part in parts]
         lead, body = (plain(lead[0]), lead[1]), Text.assemble(*styled)
+        if self.width and cell_len(lead[0]) > self.width // 2:  # too wide to hang under
+            self.text(lead)
+            lead = (GAP * 2, "")
         indent = cell_len(lead[0])
         if self.width:
             room = max(self.width - indent, 10)

@@ -47,7 +47,7 @@ def conversation(page: Page, data: Shown) -> None:
         previous = turn.kind
     if data.more:
         page.gap()
-        page.command(f"More: {data.more}")
+        page.command("More: " + data.more.replace(" --turn ", f"{page.folder_flag} --turn "))
 
 
 def summary(page: Page, data: Summary) -> None:

@@ -1,0 +1,194 @@
+import csv
+import io
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from builders import COMMAND
+from hypothesis import given
+from hypothesis import strategies as st
+from reading_exports import everywhere
+from rich.cells import cell_len
+from terminals import copy_examples, screen, screens
+
+from turnvault.commands import registry
+from turnvault.render import values
+from turnvault.render.safe import plain, spreadsheet_cell
+from turnvault.render.terminal import VIEWS
+
+HOSTILE = "[red]x[/red] [link=a]\x1b[41m\x1b]0;t\x07\x9b2J\r\u202e日本語"
+KEY = "sk-ant-" + "oat01-" + "Ab3" * 30
+CONTROL_CODES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
+# In order, since each may need what those before it did. The phrase is what the text must say.
+TOUR = [
+    ("status", "Nothing is backed up."),
+    ("list --all-projects --limit 7", "7 of 8"),
+    ("projects", "/home/dev/ledger 2"),
+    ("recall 'why drop the redis cache' --all-projects", "`turnvault show ea040e7a"),
+    ("search --all-projects --bash 'git push'", "turn 71 Bash git push -u origin fix/login-loop"),
+    ("search --all-projects --tool Edit --aggregate count-per-session", "tool_inputs 4"),
+    ("show fix-login --around 24", "Bash pytest tests/test_login.py -q → error"),
+    ("summary fix-login", "Compacted after turn 7"),
+    ("shape fix-login", "First edit turn 23"),
+    ("tools fix-login --failed", "25 Bash pytest"),
+    ("files fix-login", "session.py read, edit"),
+    ("tokens fix-login", "Cost $0."),
+    ("messages fix-login --role user --type text", "9 user text Reproduce it"),
+    ("slice fix-login --turn 9", '"role": "user",'),
+    ("subagents fix-login", "Explore 6"),
+    ("usage --by model", "claude-sonnet-4-6"),
+    ("export fix-login", "Exported 75 turns, 1 subagent, 1 image."),
+    ("index", "Indexed 8 sessions"),
+    ("setup --dry-run", "Would add hooks for SessionStart, PreCompact, SessionEnd."),
+    ("backup", "Saved 11 files"),
+    ("status", "Everything is backed up."),
+    ("verify", "The archive is whole."),
+    ("history fix-login", "manual 94."),
+    ("compactions fix-login", "7 manual 17,206"),
+    ("restore fix-login", "No file needs restoring."),
+    ("reconstruct fix-login", "Wrote 4 files."),
+    ("resume fix-login --dry-run", "claude --resume 686e7024-"),
+    ("sessions --all-projects", "Monthly closing balances desktop"),
+    ("id fix-login", "Client cli: its entrypoint is cli"),
+    ("context fix-login", "Cleaning would free"),
+    ("clean fix-login", "`turnvault clean 686e7024 --all`"),
+    ("clean fix-login --all", "Cleaned 686e7024"),
+    ("undo fix-login", "Took back the clean"),
+    ("fix --all-projects", "Checked 8 sessions. Problems: 7d97a3ad"),
+    ("fix stuck-import --apply", "Repaired: turn 10 Broken chain."),
+    ("fix stuck-import --restore", "Took back the fix"),
+    ("secrets --all-projects", "`turnvault redact 2c52cdbc`"),
+    ("redact Nightly --dry-run", "Would mask 1 secret in"),
+    ("forget fix-login --dry-run", "Would delete the session for good."),
+    ("push remote.git --allow-secrets", "Pushed "),
+    ("pull remote.git --claude-dir other", "Pulled from "),
+    ("move /home/dev/infra /home/dev/ops", "Moved 2 sessions."),
+    ("import-csb csb", "Imported 1 commit"),
+]
+
+
+def assert_fits(text, width):
+    """Only a line that ends in a path or is a command may be longer, since those are for copying."""
+    for line in text.splitlines():
+        assert cell_len(line) <= width or re.search(r"  \S+$|claude --resume|^More: ", line), line
+
+
+def test_every_command_has_a_view_that_the_tour_visits():
+    assert {line.split()[0] for line, _ in TOUR} == set(VIEWS) == set(registry.COMMANDS)
+
+
+def test_every_command_reads_well_in_a_pipe_and_at_any_width(home):
+    copy_examples(home.claude)
+    copy_examples(Path("csb"))
+    (leaky,) = home.claude.glob("projects/*/2c52cdbc*.jsonl")
+    leaky.write_bytes(leaky.read_bytes().replace(b"version mismatch", KEY.encode()))
+    os.utime(leaky, (leaky.stat().st_mtime - 3600,) * 2)
+    Path("other/projects").mkdir(parents=True)
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    for words in ("init --bare remote.git", "init csb", "-C csb add .", "-C csb commit -m backup"):
+        subprocess.run([*git, *words.split()], check=True, capture_output=True)
+    for line, phrase in TOUR:
+        piped, wide, usual, narrow = screens(line, None, 160, 80, 40)
+        assert phrase in " ".join(wide.split()), (line, wide)
+        assert piped and "\x1b" not in piped and ("None" not in usual or line.startswith("show")), line
+        assert_fits(usual, 80)
+        assert_fits(narrow, 40)
+
+
+def test_escape_codes_and_markup_stay_text(home):
+    session = everywhere(home, HOSTILE).close()
+    home.session(cwd=f"/home/{HOSTILE}").chat(HOSTILE).title(HOSTILE).close()
+    titled = ["list --all-projects", "sessions --all-projects", "usage --by session", "recall red --all-projects"]
+    titled += [
+        "search --all-projects --text red",
+        "projects",
+        "show red",
+        "move /home/dev/shop " + shlex.quote("/" + HOSTILE) + " --dry-run",
+    ]
+    about_one = [
+        "show",
+        "summary",
+        "id",
+        "tools",
+        "files",
+        "messages",
+        "slice --turn 1",
+        "subagents",
+        "context",
+        "forget --dry-run",
+    ]
+    for line in titled + [f"{command} {session.id}" for command in about_one]:
+        for text in screens(line, None, 300):
+            assert "[red]x[/red]" in text and not CONTROL_CODES.search(text), (line, text)
+        assert_fits(screen(line, 50), 50)
+
+
+def test_advice_names_the_client_folder_that_was_used():
+    copy_examples(Path("my demo"))
+    advised = screen("context fix-login --claude-dir 'my demo'", 60)
+    assert "`turnvault clean 686e7024 --claude-dir 'my demo'`" in advised
+
+
+def test_a_page_past_the_end_does_not_claim_that_all_is_well(home):
+    copy_examples(home.claude)
+    assert screen("fix stuck-import --offset 9") == "There are 1 in all, and none within this --offset and --limit.\n"
+
+
+def test_a_secret_is_listed_with_its_places_and_never_in_full(home):
+    session = home.session().chat(KEY, KEY)
+    listed = screen(f"secrets {session.id}")
+    assert "2 places" in listed and f"`turnvault redact {session.id[:8]}`" in listed and KEY[13:22] not in listed
+
+
+def test_a_pipe_gets_whole_ids_and_titles(home):
+    session = home.session().chat().title("long " * 40 + "end")
+    piped, narrow = screens("list --all-projects", None, 80)
+    assert session.id in piped and "long end" in piped
+    assert session.id not in narrow and "…" in narrow
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_real_terminal_gets_a_styled_table_without_being_asked(home):
+    home.session().chat().title(HOSTILE)
+    ours, theirs = os.openpty()
+    environment = home.environment(TERM="xterm", COLUMNS="200")
+    environment.pop("NO_COLOR", None)
+    subprocess.run([*COMMAND, "list", "--all-projects"], stdout=theirs, env=environment, check=True)
+    os.write(theirs, b"<end>")
+    printed = b""
+    while not printed.endswith(b"<end>"):
+        printed += os.read(ours, 65536)
+    os.close(ours), os.close(theirs)
+    assert b"\x1b[1mSession" in printed and b"[red]x[/red] [link=a]\\x1b[41m" in printed
+
+
+def test_csv_cells_are_never_formulas(home):
+    home.session().chat().title('=HYPERLINK("http://a.test"),x\ny')
+    (row,) = csv.DictReader(io.StringIO(home.run("usage", "--by", "session", "--csv").stdout.decode()))
+    assert (row["title"], row["output"]) == ('\'=HYPERLINK("http://a.test"),x y', "20")
+
+
+@given(st.text(alphabet='=+-@;" \t\r\n\x1ba'))
+def test_no_text_starts_a_formula_or_holds_a_control_code(text):
+    assert not re.search(r'(^|;)[\s"]*[=+@-]', spreadsheet_cell(text))
+    assert not CONTROL_CODES.search(plain(text))
+
+
+@pytest.mark.parametrize(
+    ("spell", "value", "expected"),
+    [
+        (values.size, 999, "999 B"),
+        (values.size, 1023, "1.0 KB"),
+        (values.short_count, 999_600, "1.0M"),
+        (values.cost, 0.001, "<$0.01"),
+        (values.duration, 59_990, "1 min"),
+        (values.duration, 200_000_000, "2 d 7 h"),
+        (values.local_time, "yesterday", "yesterday"),
+        (values.some, list("abcdef"), "a, b, c, d and 2 more"),
+    ],
+)
+def test_values_at_their_edges(spell, value, expected):
+    assert spell(value) == expected

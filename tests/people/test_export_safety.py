@@ -75,7 +75,7 @@ def test_no_text_becomes_active_markup_or_swallows_what_follows(said):
 def test_ordinary_markdown_keeps_its_meaning():
     reply = (
         "### Plan\n\nUse **bold**, *this*, ~~not~~ `a[0]` or `List<T>`, snake_case & [here](https://a.test/b?c=d).\n\n"
-        "2. One\n\n   ```python\n   x = '<b>'\n\n   y = 2\n   ```\n3. Two\n\n> Quoted\n\n| a | b |\n|:--|--:|\n| 1 | 2 |"
+        "2. One\n\n   ```python\n   x = '<b>'\n\n   y = 2\n   ```\n3. Two\n\n> Said\n\n| a | b |\n|:--|--:|\n| 1 | 2 |"
     )
     assert viewed(rewritten(reply)).html == viewed(reply).html.replace("h3>", "h5>")
 

@@ -61,6 +61,10 @@ class Index:
 
     @contextmanager
     def transaction(self, kind: str = "DEFERRED") -> Iterator[None]:
+        """Inside another, it is part of that one."""
+        if self.db.in_transaction:
+            yield
+            return
         self.db.execute(f"BEGIN {kind}")
         try:
             yield

@@ -53,17 +53,24 @@ def rank(
     window: tuple[float, float] | None,
     wanted: int,
 ) -> Ranking:
-    for attempts_left in (2, 1, 0):  # making room, or another process, may drop what was already indexed
+    count = max(_FINALISTS, wanted * 10)
+    with index.transaction():
+        scope = _Passages(index, files)
+        if not scope.unindexed:
+            return _rank(scope, terms, window, count)
+    from turnvault.catalog.parallel import build
+
+    index.prepare_to_write()
+    if words.make_room(index):
         with index.transaction():
             scope = _Passages(index, files)
-            if not scope.unindexed or not attempts_left:
-                return _rank(scope, terms, window, max(_FINALISTS, wanted * 10))
-        from turnvault.catalog.parallel import build
-
-        index.prepare_to_write()
-        words.prepare(index)
-        build("Indexing words", index, words.add_segments, [(job[0][2] - job[0][1], job) for job in scope.jobs()])
-    raise AssertionError
+    build("Indexing words", index, words.add_segments, [(job[0][2] - job[0][1], job) for job in scope.jobs()])
+    # Other processes may keep replacing the end of a growing file, so the rest is done with them shut out.
+    with index.transaction("IMMEDIATE"):
+        scope = _Passages(index, files)
+        for job in scope.jobs():
+            words.add_segments(index, [job])
+        return _rank(_Passages(index, files) if scope.unindexed else scope, terms, window, count)
 
 
 def _rank(scope: "_Passages", terms: list[str], window: tuple[float, float] | None, count: int) -> Ranking:

@@ -53,21 +53,21 @@ def charges(library: Library, transcripts: list[Transcript], may_bundle: Callabl
                 yield from _charged(transcript, largest, "copy")
 
 
-_Sums = list[tuple[int, bytes, list[Spend] | None]]  # a segment's id, its responses' keys, and their sums
+_Sums = list[tuple[int, memoryview, list[Spend] | None]]  # a segment's id, its responses' keys, and their sums
 
 
 def _stored_sums(index: Index, keys: list[int]) -> dict[int, _Sums]:
     with index.transaction():
         segments = index.segments(keys, EVERYTHING)
         rows = index.of_segments("spends", "keys, bundles", (row[0] for rows in segments.values() for row in rows))
-        stored = {segment: (segment, packed, _unpack_bundles(bundles)) for segment, packed, bundles in rows}
+        stored = {id_: (id_, memoryview(packed).cast("Q"), _unpack_bundles(bundles)) for id_, packed, bundles in rows}
     return {key: [stored[row[0]] for row in rows] for key, rows in segments.items()}
 
 
 def _shared_keys(sums: dict[int, _Sums], read_now: dict[int, list[Response]]) -> set[int]:
     seen: set[int] = set()
     shared: set[int] = set()
-    stored = (memoryview(packed).cast("Q").tolist() for segments in sums.values() for _, packed, _ in segments)
+    stored = (keys.tolist() for segments in sums.values() for _, keys, _ in segments)
     fresh = ([key for response in responses for key in response.keys] for responses in read_now.values())
     for source in (stored, fresh):
         for keys in source:
@@ -82,7 +82,7 @@ def _from_index(
 ) -> tuple[list[Spend], list[Response]]:
     bundles, itemised = [], []
     for segment, keys, sums in segments:
-        is_alone = not shared or shared.isdisjoint(memoryview(keys).cast("Q"))
+        is_alone = not shared or shared.isdisjoint(keys)
         if is_alone and sums is not None and all(map(may_bundle, sums)):
             bundles += sums
         else:

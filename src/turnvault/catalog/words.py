@@ -18,25 +18,26 @@ from turnvault.transcript.text import instant
 Job = tuple[SegmentRow, Source, dict[str, Source]]  # a segment, its file, and the session's spilled outputs by name
 Spills = dict[str, str | None]  # the stamp of each spilled output that a segment names; None if it was missing
 NO_TIME = -(2**62)
-_CREATE = "CREATE VIRTUAL TABLE words USING fts5(text, content='', detail=none, columnsize=0, tokenize='porter ascii')"
+_START_AFRESH = (
+    "DROP TABLE IF EXISTS words",
+    "DELETE FROM passages",
+    "DELETE FROM passage_spots",
+    "CREATE VIRTUAL TABLE words USING fts5(text, content='', detail=none, columnsize=0, tokenize='porter ascii')",
+)
 _STALE_ALLOWANCE = 20_000
 
 
-def prepare(index: Index) -> None:
-    """Rows of replaced segments cannot be deleted, only ignored, so start afresh once they are the majority."""
+def make_room(index: Index) -> bool:
+    """Rows of replaced segments can only be ignored, so start afresh once they are the majority. Says if it did."""
     used = index.note("passages")
     if isinstance(used, int) and (used < _STALE_ALLOWANCE or used < 2 * _live_count(index)):
-        return
+        return False
     with index.transaction("IMMEDIATE"):
         if index.note("passages") == used:
-            for statement in (
-                "DROP TABLE IF EXISTS words",
-                "DELETE FROM passages",
-                "DELETE FROM passage_spots",
-                _CREATE,
-            ):
+            for statement in _START_AFRESH:
                 index.db.execute(statement)
             index.set_note("passages", 0)
+    return True
 
 
 def add_segments(index: Index, jobs: list[Job]) -> list[int]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from turnvault.catalog import scope
 from turnvault.catalog.catalog import Catalog
+from turnvault.catalog.index import TALK
 from turnvault.catalog.library import LAST_TURN, Transcript
 from turnvault.catalog.resolve import resolve
 from turnvault.catalog.session import Session
@@ -94,10 +95,13 @@ def find(catalog: Catalog, session: str | None, options: Addressing) -> tuple[Se
 
 
 @contextmanager
-def addressed(session: str | None, options: Addressing) -> Iterator[tuple[Catalog, Session, Transcript]]:
-    """The readable transcript that SESSION names."""
+def addressed(
+    session: str | None, options: Addressing, depth: int = TALK
+) -> Iterator[tuple[Catalog, Session, Transcript]]:
+    """The readable transcript that SESSION names. Asking now for the `depth` needed saves a parse."""
     with open_catalog(options) as catalog:
         found, transcript = find(catalog, session, options)
+        catalog.library.load([transcript], depth)
         transcript.require_entries()
         yield catalog, found, transcript
 

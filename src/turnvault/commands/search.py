@@ -117,7 +117,9 @@ def search(
         meta.included_projects = scope.included
         if options.get("all_projects"):
             meta.describe(scope)
-        return answer(catalog, shown, meta, sum(file.skipped_lines for _, each in files for file in each))
+        skipped_lines = sum(file.skipped_lines for _, each in files for file in each)
+        catalog.warnings.sort()  # the index changes the order in which files are read
+        return answer(catalog, shown, meta, skipped_lines)
 
 
 def _counters(substrings: list[str], expressions: list[str]) -> dict[str, list[Pattern]]:

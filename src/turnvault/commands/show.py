@@ -6,6 +6,7 @@ from typing import Annotated, Unpack
 import msgspec
 from msgspec import Struct
 
+from turnvault.catalog.index import EVERYTHING
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
 from turnvault.catalog.stores import Probe
@@ -51,7 +52,7 @@ def show(
     turn: TurnRange = None,
     around: Annotated[int | None, doc(f"This turn, and {_AROUND} on each side.", "N")] = None,
     max_chars: Annotated[int, doc("The size of the whole answer.", "N")] = DEFAULT_BUDGET,
-    skip_chars: Annotated[int, doc("With one turn, start this far into its text.", "N")] = 0,
+    skip_chars: Annotated[int, doc("Start this far into the first turn's text.", "N")] = 0,
     **options: Unpack[SessionList],
 ) -> Answer[Shown]:
     """Read a conversation, with turn numbers, calls and their outcomes, and compactions.
@@ -60,7 +61,7 @@ def show(
     """
     one_of(turn=turn, around=around)
     first, last = turn_range(turn) if around is None else (around - _AROUND, around + _AROUND)
-    with addressed(session, options) as (catalog, found, transcript):
+    with addressed(session, options, EVERYTHING) as (catalog, found, transcript):
         facts = transcript.facts
         first, last = max(first, 1), min(last, facts.turns)
         total, start = max(last - first + 1, 0), first + (options.get("offset") or 0)
@@ -72,17 +73,18 @@ def show(
         )
         budget = max_chars - _ENVELOPE_BYTES - _size([data.title, catalog.warnings])
         again = f"turnvault show {_address(transcript, options.get('path'))} --turn"
-        if start == end:
-            data.turns, resume_at = _one_turn(rows, skip_chars, budget)
-            data.more = f"{again} {start} --skip-chars {resume_at}" if resume_at else None
+        if start < end and not skip_chars and (fitted := _fitted(rows, budget, around, start)) is not None:
+            data.turns, end = fitted, rows[len(fitted)].n - 1 if len(fitted) < len(rows) else end
+            data.more = f"{again} N gives a truncated turn in full" if fitted != rows else None
+            resume_at = 0
         else:
-            data.turns = _fitted(rows, budget, around)
-            end = max(data.turns[-1].n, start) if len(data.turns) < len(rows) else end
-        if end < last and not data.more:
-            data.more = f"{again} {end + 1}-{last}"
-        elif data.turns != rows and start != end:
-            data.more = f"{again} N gives a truncated turn in full"
-        meta = AnswerMeta(total, max(end - start + 1, 0), end < last)
+            end = min(start, end)
+            data.turns, resume_at = _one_turn([row for row in rows if row.n <= start], skip_chars, budget)
+        if resume_at:
+            data.more = f"{again} {_span(start, last)} --skip-chars {resume_at}"
+        elif end < last:
+            data.more = f"{again} {_span(end + 1, last)}"
+        meta = AnswerMeta(total, max(end - start + 1, 0), end < last or resume_at > 0)
         return answer(catalog, data, meta, facts.skipped_lines)
 
 
@@ -105,8 +107,8 @@ def _rows(session: Session, transcript: Transcript, first: int, last: int) -> li
     return rows
 
 
-def _fitted(rows: list[ShownTurn], budget: int, focus: int | None) -> list[ShownTurn]:
-    """All the rows as roomily as fits or, failing that, as many whole turns as fit at the smallest scale."""
+def _fitted(rows: list[ShownTurn], budget: int, focus: int | None, first: int) -> list[ShownTurn] | None:
+    """All the rows as roomily as fits or, failing that, as many whole turns as fit at the smallest scale, if any."""
 
     def scaled(percent: int) -> list[ShownTurn]:
         shares = (_SHARES.get(row.kind, _OTHER_SHARE) * (_FOCUS_FACTOR if row.n == focus else 1) for row in rows)
@@ -122,26 +124,31 @@ def _fitted(rows: list[ShownTurn], budget: int, focus: int | None) -> list[Shown
     if best:
         return scaled(scales[best - 1])
     smallest = scaled(scales[0])
-    count = max(bisect_left(range(len(rows) + 1), True, key=lambda n: _size(smallest[:n]) > budget) - 1, 1)
-    whole_turns = [row for row in smallest[:count] if count < len(rows) and row.n != rows[count].n]
-    return whole_turns or smallest[:count]
+    overflow = bisect_left(range(len(rows)), True, key=lambda at: _size(smallest[: at + 1]) > budget)
+    return [row for row in smallest if row.n < rows[overflow].n] if rows[overflow].n > first else None
 
 
-def _one_turn(rows: list[ShownTurn], skip: int, budget: int) -> tuple[list[ShownTurn], int | None]:
-    """A stretch of the turn's text, its blocks taken end to end, and where the next stretch starts."""
+def _one_turn(rows: list[ShownTurn], skip: int, budget: int) -> tuple[list[ShownTurn], int]:
+    """A stretch of the turn's text, and where the next starts, or 0. Its blocks count as joined by one character."""
     shown: list[ShownTurn] = []
-    position = 0
+    row_end = -1
     for row in rows:
-        start, position = max(skip - position, 0), position + len(row.text)
-        if start and start >= len(row.text):
+        row_start, row_end = row_end + 1, row_end + 1 + len(row.text)
+        if row_end < skip:
             continue
-        rest = row.text[start : start + max(budget, 1)]
-        room = budget - _size([*shown, msgspec.structs.replace(row, text="")])
-        fitting = max(_chars_within(rest, room), not shown)
-        shown.append(msgspec.structs.replace(row, text=rest[:fitting]))
-        if start + fitting < len(row.text):
-            return shown, position - len(row.text) + start + fitting
-    return shown, None
+        start, room = max(skip, row_start), budget - _size([*shown, msgspec.structs.replace(row, text="")])
+        rest = row.text[start - row_start :][: max(budget, 1)]
+        text = rest[: max(_chars_within(rest, room), not shown)]
+        if shown and (room < 0 or (rest and not text)):
+            return shown, start
+        shown.append(msgspec.structs.replace(row, text=text))
+        if start + len(text) < row_end:
+            return shown, start + len(text)
+    return shown, 0
+
+
+def _span(first: int, last: int) -> str:
+    return f"{first}-{last}" if first < last else str(first)
 
 
 def _chars_within(text: str, room: int) -> int:

@@ -4,6 +4,7 @@ from typing import Unpack, get_args
 
 from msgspec import Struct
 
+from turnvault.catalog.index import EVERYTHING
 from turnvault.catalog.prices import Prices
 from turnvault.catalog.resolve import is_a_name
 from turnvault.catalog.session import Session, State
@@ -74,7 +75,7 @@ def summary(session: SessionArg = None, **options: Unpack[Addressing]) -> Answer
 
     `cost_usd` is the transcript's own, and `total_cost_usd` includes its subagents.
     """
-    with addressed(session, options) as (catalog, found, transcript):
+    with addressed(session, options, EVERYTHING) as (catalog, found, transcript):
         facts, is_parent = transcript.facts, transcript.agent_id is None
         prices, own, whole = Prices(catalog.library), Bill(), Bill()
         files = found.transcripts if is_parent else [transcript]

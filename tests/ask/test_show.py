@@ -44,6 +44,12 @@ def test_turns_calls_outcomes_and_compactions(home):
     assert answer["more"] is None
 
 
+def test_a_shell_command_that_the_user_ran_reads_as_typed(home):
+    session = home.session().user("<bash-input> ls</bash-input>").user("<bash-stdout>a.py</bash-stdout>")
+    answer = data(tv.show, session.id)
+    assert (answer["title"], column(answer["turns"], "kind")) == ("!ls", ["prompt", "note"])
+
+
 def test_a_call_has_its_outcome_though_the_result_is_outside_the_range(home):
     session = home.session().tool("Bash", "a\nb", command="ls")
     assert column(data(tv.show, session.id, turn="1")["turns"], "outcome") == ["success (2 lines)"]

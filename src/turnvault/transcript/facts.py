@@ -173,8 +173,13 @@ def is_injected(entry: Entry, text: str) -> bool:
 
 
 def as_typed(prompt: str) -> str:
-    """A slash command without the tags that the client stores it in."""
-    if not prompt.startswith("<command-"):
-        return prompt
-    parts = (prompt.partition(f"<command-{tag}>")[2].partition(f"</command-{tag}>")[0] for tag in ("name", "args"))
-    return " ".join(parts).strip() or prompt
+    """A slash command, or a shell command after `!`, without the tags that the client stores it in."""
+    if prompt.startswith("<bash-input>"):
+        return "!" + _inside(prompt, "bash-input").strip()
+    if prompt.startswith("<command-"):
+        return f"{_inside(prompt, 'command-name')} {_inside(prompt, 'command-args')}".strip() or prompt
+    return prompt
+
+
+def _inside(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]

@@ -1,0 +1,34 @@
+"""Cleaning the largest session, in a home of its own that has no index or archive yet."""
+
+import os
+import shutil
+import time
+
+from history import History, turns_of
+from timing import Bench, Table, turnvault
+
+
+def largest_session(bench: Bench) -> Table:
+    table, original = Table(), bench.history.largest
+    home = bench.history.home.with_name("cleaning")
+    home.mkdir()
+    shutil.copy(bench.history.home / "truth.json", home)
+    history = History(home)
+    turns = sum(1 for _ in turns_of(original))
+
+    def start_afresh() -> None:
+        history.forget_own_files()
+        shutil.rmtree(history.claude, ignore_errors=True)
+        history.largest.parent.mkdir(parents=True)
+        shutil.copy(original, history.largest)
+        os.utime(history.largest, (time.time() - 3600,) * 2)  # a fresh file would count as running
+
+    def is_right(data: dict) -> bool:
+        is_smaller = data["bytes_after"] == history.largest.stat().st_size < original.stat().st_size
+        return is_smaller and data["applied"] and sum(1 for _ in turns_of(history.largest)) == turns
+
+    case = turnvault(["clean", original.stem, "--all"], is_right, before=start_afresh, history=history)
+    name = f"`clean --all` of the {original.stat().st_size / 1e6:.0f} MB session"
+    table.timed(name, *bench.in_turn(case, is_slow=True), 20)
+    shutil.rmtree(home)
+    return table

@@ -1,0 +1,117 @@
+"""Building the index, and queries once it is there."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from history import append_prompt, turns_of
+from timing import Bench, Case, Table, turnvault
+
+MAX_AFTER_APPEND = 0.3
+MAX_INDEX_SHARE = 0.4
+QUESTION = "where did we mention the quokka lantern with a default function argument?"
+
+
+def first_builds(bench: Bench) -> Table:
+    table, history = Table(), bench.history
+    text = replace(_search(bench, "text"), before=history.forget_own_files)
+    timings = bench.in_turn(text, _search(bench, "output"), _recall(bench, QUESTION), is_slow=True)
+    table.timed("the first `search --all-projects --text`, with no index", timings[0], 25)
+    table.timed("then the first `--output`, which indexes tool traffic", timings[1])
+    table.timed("then the first `recall`, which indexes words", timings[2])
+    indexed = bench.data("index")
+    share = indexed["index_bytes"] / indexed["history_bytes"]
+    size = f"{share:.0%} ({indexed['index_bytes'] / 1e6:.0f} MB)"
+    table.add("size of the full index", size, f"{MAX_INDEX_SHARE:.0%}", share <= MAX_INDEX_SHARE)
+    return table
+
+
+def warm_queries(bench: Bench) -> Table:
+    table = Table()
+    bench.data("index")
+    for name, case, target, growing in _queries(bench):
+        plain, appended = bench.in_turn(case, replace(case, before=partial(append_prompt, growing)))
+        table.timed(name, plain, target)
+        more = appended.ratio - plain.ratio
+        table.add("… after an append", f"{more:+.2f} R", f"+{MAX_AFTER_APPEND} R", more <= MAX_AFTER_APPEND, appended)
+    if bench.ccusage:
+        peer = Case([bench.ccusage, "claude", "daily", "--offline", "--json"], partial(_ccusage_is_right, bench))
+        table.timed("`ccusage claude daily`", *bench.in_turn(peer, is_slow=True), is_peer=True)
+    else:
+        table.add("ccusage", "not installed")
+    return table
+
+
+def _queries(bench: Bench) -> Iterator[tuple[str, Case, float, Path]]:
+    """Each with its target, and the transcript that grows: the largest that the query reads."""
+    history, truth, largest = bench.history, bench.history.truth, bench.history.largest
+    starts = {path.stem: next(turns_of(path))["timestamp"] for path in history.projects.glob("*/*.jsonl")}
+    newest = sorted(starts.values(), reverse=True)[:20]
+    listing = turnvault(
+        ["list", "--all-projects", "--last", "20"],
+        lambda rows: len(starts) == truth["sessions"] and [starts[row["session_id"]] for row in rows] == newest,
+    )
+    yield "`list --all-projects --last 20`", listing, 0.8, largest
+    yield "`search --all-projects --text`", _search(bench, "text"), 1, largest
+    yield "`search --all-projects --bash`", _search(bench, "bash"), 1, largest
+    yield "`search --all-projects --file`", _file_search(bench), 1, largest
+    yield "`search --all-projects --output`", _search(bench, "output"), 1.5, largest
+    yield "`recall --all-projects`, two rare words", _recall(bench, "quokka lantern"), 1, largest
+    yield "`recall --all-projects`, a whole question", _recall(bench, QUESTION), 1, largest
+    yield "`summary` of the largest session", _summary(largest), 0.6, largest
+    yield "`slice` of three of its turns", _slice(largest), 0.6, largest
+    yield "`summary` of the median session", _summary(history.median), 0.45, history.median
+    yield "`usage`", turnvault(["usage"], lambda data: truth["tokens"].items() <= data["totals"].items()), 1.5, largest
+
+
+def _search(bench: Bench, kind: str) -> Case:
+    planted = bench.history.truth["needles"][kind]
+    return _finding([f"--{kind}", planted["needle"].lower()], planted["sessions"])
+
+
+def _file_search(bench: Bench) -> Case:
+    """truth.json plants no path, so ripgrep says which sessions touched one."""
+    projects, path = bench.history.projects, f"{bench.history.truth['largest_session']['cwd']}/src/module_57.py"
+    ripgrep = ["sh", "-c", 'rg -lF "$0" "$1"; test $? -le 1', f'"file_path":"{path}"', projects]
+    files = bench.run(Case(ripgrep, lambda _: True))[2].decode().splitlines()
+    sessions = {Path(file).relative_to(projects).parts[1].removesuffix(".jsonl") for file in files}
+    return _finding(["--file", path], sorted(sessions))
+
+
+def _finding(flags: list[str], sessions: list[str]) -> Case:
+    return turnvault(
+        ["search", "--all-projects", *flags], lambda rows: sorted(row["session_id"] for row in rows) == sessions
+    )
+
+
+def _recall(bench: Bench, question: str) -> Case:
+    sessions = bench.history.truth["needles"]["text"]["sessions"]
+    return turnvault(
+        ["recall", question, "--all-projects"],
+        lambda hits: any(hit["session_id"] in sessions and "Quokka" in hit["snippet"] for hit in hits),
+    )
+
+
+def _summary(transcript: Path) -> Case:
+    turns, size = sum(1 for _ in turns_of(transcript)), transcript.stat().st_size
+
+    def is_right(data: dict) -> bool:
+        with transcript.open("rb") as file:
+            file.seek(size)
+            return (data["session_id"], data["turn_count"]) == (transcript.stem, turns + len(file.readlines()))
+
+    return turnvault(["summary", transcript.stem], is_right)
+
+
+def _slice(transcript: Path) -> Case:
+    first = sum(1 for _ in turns_of(transcript)) * 9 // 10
+    entries = list(islice(turns_of(transcript), first - 1, first + 2))
+    words = ["slice", transcript.stem, "--turn", f"{first}-{first + 2}"]
+    return turnvault(words, lambda data: data["entries"] == entries)
+
+
+def _ccusage_is_right(bench: Bench, output: bytes) -> bool:
+    return json.loads(output)["totals"]["cacheReadTokens"] == bench.history.truth["tokens"]["cache_read"]

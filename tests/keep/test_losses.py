@@ -5,7 +5,7 @@ import shutil
 
 import msgspec
 import pytest
-from archived import manifest, purge, relative, shrink_to_stub, warnings_of, whole_session
+from archived import files_in, manifest, purge, relative, shrink_to_stub, warnings_of, whole_session
 from builders import SHOP
 
 import turnvault as tv
@@ -152,3 +152,16 @@ def test_every_query_answers_the_same_after_a_purge(home, no_index):
     shutil.rmtree(home.places.cache)
     assert every_query(session, no_index=no_index) == before
     assert listed() == {session.id: ("purged", None)}
+
+
+@pytest.mark.parametrize(
+    "source", ["corpus", *(f"recordings/{each}/headless" for each in ("2.1.358", "2.1.71", "1.0.128"))]
+)
+def test_real_histories_come_back_byte_for_byte(home, shared, source):
+    projects = home.claude / "projects"
+    shutil.copytree(shared / source / "projects", projects, copy_function=shutil.copyfile)
+    expected = files_in(projects)
+    tv.backup()
+    projects.rename(home.root / "lost")
+    tv.restore(all_purged=True)
+    assert files_in(projects) == expected != {}

@@ -23,7 +23,7 @@ def trailers_for(archive: Archive, event: Event) -> dict[str, str]:
 
 def is_twin(archive: Archive, event: Event) -> bool:
     """Whether the event has its commit: a killed worker made it, or both the plugin's hook and `setup`'s fired."""
-    head = archive.head()
+    head, size = archive.head(), None if event["size"] is None else str(event["size"])
     for commit in archive.log(f"-{_LOOK_BACK_COMMITS}", head) if head else ():
         known = commit.trailers
         if (known.get(SESSION), known.get(TRIGGER)) != (event["session_id"], event["trigger"]):
@@ -31,7 +31,7 @@ def is_twin(archive: Archive, event: Event) -> bool:
         apart = abs((instant(known.get(TIME)) or 0) - event["time"])
         if known.get(EVENT_ID) == event["id"]:
             return True
-        if apart < _SAME_STATE_SECONDS and known.get(SIZE, "None") == str(event["size"]):
+        if apart < _SAME_STATE_SECONDS and known.get(SIZE) == size:
             return True
         # Only the newest counts here: twin hooks can see sizes that differ by lines flushed in between.
         return apart < _OTHER_HOOK_SECONDS and {known.get(ORIGIN), event["origin"]} == {"plugin", "settings"}

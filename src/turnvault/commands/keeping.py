@@ -49,9 +49,10 @@ def _custom_title(catalog: Catalog, session_id: str) -> str | None:
 
 
 def purged_sessions(catalog: Catalog) -> list[Session]:
-    """Those of this machine whose transcript only the archive has."""
+    """Those of this machine whose transcript only the archive has, and the vanished folders of those with none."""
     everything = (session for project in catalog.projects for session in catalog.sessions(project))
-    return [each for each in everything if not (each.machine or each.has_file) and each.shelved and each.shelved.main]
+    missing = (each for each in everything if not (each.machine or each.has_file))
+    return [each for each in missing if each.shelved and (each.shelved.main or not each.has_folder)]
 
 
 def find_parent(catalog: Catalog, session: str | None, options: Addressing) -> Session:

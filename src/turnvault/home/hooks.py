@@ -10,7 +10,7 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 
 from turnvault.errors import FormatError
-from turnvault.home.places import Places
+from turnvault.home.places import Places, local_name, stored_name
 from turnvault.home.private import replacing
 from turnvault.home.settings import read_settings
 from turnvault.transcript.entry import Json
@@ -29,7 +29,7 @@ def hook_command(claude_dir: str | None) -> str:
         variables = {name: value for name in _FOLDER_VARIABLES if os.path.isabs(value := os.environ.get(name, ""))}
     prefix = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
     folder = ["--claude-dir", claude_dir] if claude_dir else []
-    return prefix + shlex.join([sys.executable, "-P", "-m", "turnvault", "hook", *folder])
+    return stored_name(prefix + shlex.join([sys.executable, "-P", "-m", "turnvault", "hook", *folder]))
 
 
 def installed(settings: Json) -> dict[str, str]:
@@ -49,7 +49,7 @@ def missing_program(settings: Json) -> str | None:
     for command in installed(settings).values():
         with suppress(ValueError):  # unbalanced quotes, so not a command that `setup` wrote
             program = next(word for word in shlex.split(command) if not re.match(r"\w+=", word))
-            if os.path.isabs(program) and not os.path.exists(program):
+            if os.path.isabs(program) and not os.path.exists(local_name(program)):
                 return program
     return None
 

@@ -86,3 +86,10 @@ def fill_index():
 
 def warned(answer, text):
     return any(text in warning for warning in answer.meta.warnings)
+
+
+def copy_recordings(shared, home):
+    """Sessions that the real client wrote. The originals are read-only."""
+    for name, data in files_of(shared / "recordings/2.1.358/headless/projects").items():
+        home.write(f"projects/{name}", data)
+    age(home)

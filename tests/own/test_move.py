@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 from builders import SHOP
-from owning import age, files_of, warned
+from owning import age, copy_recordings, files_of, warned
 
 import turnvault
 
@@ -109,12 +109,7 @@ def test_refusals_move_nothing(home):
 
 
 def test_a_recorded_project_moves_and_resumes(home, shared, client):
-    shutil.copytree(
-        shared / "recordings/2.1.358/headless/projects", home.claude / "projects", copy_function=shutil.copyfile
-    )
-    for folder in (home.claude / "projects", *home.claude.glob("projects/**/")):
-        folder.chmod(0o700)
-    age(home)
+    copy_recordings(shared, home)
     moved = turnvault.move(SHOP, STORE).data.sessions
     in_tree = next(each for each in moved if "worktrees" in each.to_project)
     assert "-home-dev-shop" not in folders(home)

@@ -3,12 +3,26 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from builders import SHOP, line_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from owning import age, files_of, fill_index, git, made_up, private_key, prompt_line, thinking, token, traces, warned
+from owning import (
+    age,
+    copy_recordings,
+    files_of,
+    fill_index,
+    git,
+    made_up,
+    private_key,
+    prompt_line,
+    thinking,
+    token,
+    traces,
+    warned,
+)
 
 import turnvault
 from turnvault.archive.scrub import Scrubber, redacting
@@ -17,6 +31,13 @@ from turnvault.home import spool
 SECRET = token()
 MASK = "*" * len(SECRET)
 MIB = 1024 * 1024
+APPENDER = """
+import json, sys, time
+for n in range(400):
+    with open(sys.argv[1], "a") as file:
+        file.write(json.dumps({"type": "note", "n": n}) + "\\n")
+    time.sleep(0.002)
+"""
 
 
 def thoughts(session):
@@ -90,6 +111,24 @@ def test_the_real_client_resumes_it_whole(home, client):
     assert all(map(resumed.holds, ("Deploy the shop", f"Use\n{MASK}", f"KEY {MASK}", "Deployed.")))
 
 
+def test_recorded_sessions_resume_after_a_prompt_is_masked(home, shared, client):
+    copy_recordings(shared, home)
+    session = max(turnvault.list_sessions(project=SHOP).data, key=lambda row: row.session_id).session_id
+    entries = map(json.loads, next(home.claude.rglob(f"{session}.jsonl")).read_bytes().splitlines())
+    prompt = next(entry["lastPrompt"] for entry in entries if entry["type"] == "last-prompt")
+    before = client.resume(home.claude, session, SHOP)
+    turnvault.redact(session, literal=prompt, yes=True)
+    after = client.resume(home.claude, session, SHOP)
+    assert before.holds(prompt) and traces(home, prompt) == []
+    assert after.accepted and after.holds("*" * len(prompt)) and len(after.messages) == len(before.messages)
+
+
+def test_export_masks_what_the_detector_finds(home):
+    done = home.run("export", leaky(home).id, "--redact", "--out", "out.md")
+    exported = Path("out.md").read_text()
+    assert done.returncode == 0 and "Deploy the shop" in exported and SECRET[8:] not in exported
+
+
 def test_undo_history_survives_with_and_without_the_secret(home):
     sessions = [home.session().chat(text) for text in ("plain", f"Use {SECRET}")]
     for session, output in zip(sessions, ("nothing", token(2)), strict=True):
@@ -158,8 +197,7 @@ def test_thinking_after_a_compaction_stays(home):
 def test_a_running_session_is_masked_in_place_and_loses_no_line(home):
     session = leaky(home)
     inode, known = session.path.stat().st_ino, len(session.entries())
-    script = 'import sys,time\nfor n in range(400):\n open(sys.argv[1],\'a\').write(\'{"type":"n","n":%d}\\n\'%n);time.sleep(.002)'
-    with subprocess.Popen([sys.executable, "-c", script, session.path]):
+    with subprocess.Popen([sys.executable, "-c", APPENDER, session.path]):
         while len(session.path.read_bytes().splitlines()) == known:
             time.sleep(0.005)
         answer = turnvault.redact(session.id, literal=SECRET, yes=True)
@@ -197,8 +235,16 @@ def test_it_needs_consent_and_a_dry_run_changes_nothing(home):
         turnvault.redact(session.id, literal="short", yes=True)
     plan = turnvault.redact(session.id, dry_run=True).data
     assert [(each.action, each.on_disk, each.in_archive) for each in plan.files] == [("mask", True, True)]
-    assert turnvault.redact(session.id, literal=made_up(20, 7), yes=True).data.files == []
+    assert turnvault.redact(session.id, literal=made_up(20, 7), dry_run=True).data.files == []
     assert (files_of(home.claude), files_of(home.places.archive)) == before
+
+
+def test_a_literal_that_only_the_index_still_has(home):
+    session = leaky(home)
+    fill_index()
+    session.path.unlink()
+    assert traces(home, SECRET)
+    assert turnvault.redact(literal=SECRET, yes=True).data.files == [] and traces(home, SECRET) == []
 
 
 def test_commits_without_the_secret_keep_their_ids(home):
@@ -211,10 +257,11 @@ def test_commits_without_the_secret_keep_their_ids(home):
     assert home.git("rev-list", "main").split()[-1] == early
 
 
-@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="needs a user whom modes bind")
 def test_a_file_that_cannot_be_written_stops_it_at_the_start(home):
     session = leaky(home).close()
-    home.write("plans/a.md", SECRET).chmod(0o400)
+    (plan := home.write("plans/a.md", SECRET)).chmod(0o400)
+    if os.access(plan, os.W_OK):
+        pytest.skip("file modes do not bind this user")
     with pytest.raises(turnvault.RefusedError, match="cannot be written"):
         turnvault.redact(session.id, yes=True)
     assert SECRET.encode() in session.path.read_bytes()

@@ -236,3 +236,15 @@ def test_a_missing_or_wrong_remote_is_a_clear_error(home, tmp_path):
             command("--verbose")
         with pytest.raises(turnvault.ArchiveError, match="nowhere"):
             command(tmp_path / "nowhere")
+
+
+def test_a_cleaned_session_brings_its_undo_along(home, laptop, remote):
+    session = home.session().chat().tool("Bash", "log " * 3000, command="make").assistant("Built.").close()
+    original = session.path.read_bytes()
+    turnvault.clean(session.id, all=True, keep_last=0)
+    turnvault.push(remote)
+    with on(laptop):
+        turnvault.pull(remote)
+        turnvault.restore(session.id, to=WORK)
+        turnvault.undo(session.id)
+    assert next(laptop.claude.rglob("*.jsonl")).read_bytes().startswith(original)

@@ -87,6 +87,9 @@ def redact(
         else:
             catalog.warn("There is nothing to remove.")
         _carry_out(catalog, archive, removed, traces, dry_run)
+        if literal and not (traces or dry_run):  # the index may still have it, from a session that was never archived
+            catalog.library.close()
+            remove(archive, Removed())
         rows = [MaskedSecret(each.kind, each.preview) for each in found]
         return answer(catalog, Redacted(rows, traces, dry_run), AnswerMeta(len(traces), len(traces)))
 

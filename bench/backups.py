@@ -14,7 +14,7 @@ from timing import TURNVAULT, Bench, Case, Table, turnvault
 APPEND_BYTES = 50_000
 MIN_SPEED_UP = 8
 MAX_GROWTH_KB = 300
-_GIT = """export GIT_DIR="$0" GIT_WORK_TREE="$1"; cd "$1" && git init -q -b main && git add -A &&
+_GIT = """export GIT_DIR="$0" GIT_WORK_TREE="$1"; cd "$1" && git -c init.defaultBranch=main init -q && git add -A &&
 git -c user.name=bench -c user.email=bench@example.com -c gc.auto=0 commit -m backup"""
 _RESTIC = """export RESTIC_PASSWORD=bench RESTIC_REPOSITORY="$0"; restic "$@" """
 

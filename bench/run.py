@@ -11,6 +11,7 @@ import os
 import platform
 import shutil
 import sqlite3
+import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -62,6 +63,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="turnvault-bench-", dir=args.scratch) as scratch:
         home = Path(scratch).resolve() / "home"
         history = History.copied(args.history, home) if args.history else History.made(home, args.megabytes)
+        if not all(planted["sessions"] for planted in history.truth["needles"].values()):
+            sys.exit("The history is too small to hold each of the strings that are searched for. Try 200 MB.")
         bench = Bench(history, args.rounds, args.slow_rounds, shutil.which(args.ccusage or "ccusage"))
         print(
             f"{history.truth['bytes'] / 1e6:,.0f} MB in {history.truth['sessions']:,} sessions."

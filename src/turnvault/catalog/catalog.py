@@ -37,7 +37,8 @@ class Catalog:
     def __exit__(self, failure: object, *_: object) -> None:
         try:
             if failure is None and self.library.is_open and "projects" in vars(self):
-                self.library.ask(lambda index: sweep(index, self.places.projects, self.projects, self._sessions))
+                seen = self.places.projects, self.projects, self._sessions, self.library.loaded
+                self.library.ask(lambda index: sweep(index, *seen))
         finally:
             self.library.close()
             close_archive(self.places)

@@ -14,7 +14,7 @@ from turnvault.transcript.facts import Facts
 _SCHEMA = [
     "CREATE TABLE files(key INTEGER PRIMARY KEY, project INTEGER, name BLOB, depth INTEGER, stamp TEXT,"
     " is_settled INTEGER, has_faults INTEGER, facts BLOB)",
-    "CREATE INDEX files_by_project ON files(project, name)",
+    "CREATE INDEX files_by_project ON files(project)",
     "CREATE INDEX files_by_depth ON files(depth)",
     "CREATE TABLE checkpoints(key INTEGER PRIMARY KEY, checkpoint BLOB)",
     "CREATE TABLE segments(id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER, start INTEGER, end INTEGER,"
@@ -53,6 +53,7 @@ class Index:
         self.db = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
         try:
             self.db.execute("PRAGMA synchronous=NORMAL")
+            self.db.execute("PRAGMA cache_size=16")  # a scan reads each page once, and fresh memory is slow to touch
             if self._layout() != _LAYOUT:
                 self._create()
         except sqlite3.Error:
@@ -77,8 +78,11 @@ class Index:
         query = f"SELECT key, stamp, is_settled, depth, has_faults, facts FROM files WHERE key IN ({listed(keys)})"
         return {row[0]: row for row in self.db.execute(query)}
 
-    def names_outside(self, projects: list[int]) -> list[tuple[int, str]]:
-        rows = self.db.execute(f"SELECT key, name FROM files WHERE project NOT IN ({listed(projects)})")
+    def names_outside(self, projects: list[int], known: set[int]) -> list[tuple[int, str]]:
+        """The key and name of each file that is not in those projects, nor among the `known` keys."""
+        rows = self.db.execute(f"SELECT key FROM files WHERE project NOT IN ({listed(projects)})")
+        others = [key for (key,) in rows if key not in known]
+        rows = self.db.execute(f"SELECT key, name FROM files WHERE key IN ({listed(others)})")
         return [(key, name.decode("utf-8", "surrogatepass")) for key, name in rows]
 
     def segments(self, keys: Iterable[int], depth: int) -> dict[int, list[SegmentRow]]:
@@ -160,6 +164,7 @@ class Index:
                 self.db.execute(f"PRAGMA user_version={_LAYOUT}")
 
     def prepare_to_write(self) -> None:
+        self.db.execute("PRAGMA cache_size=256")
         self.db.execute("PRAGMA secure_delete=ON")
         # SQLite does not wait for other connections before this switch, so the next writer tries again.
         with suppress(sqlite3.OperationalError):

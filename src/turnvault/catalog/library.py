@@ -117,7 +117,7 @@ class Library:
         self.warn = warn
         self.uses_index = use_index
         self._index: Index | None = None
-        self._loaded: list[Transcript] = []
+        self.loaded: list[Transcript] = []
         self._was_rebuilt = False
 
     @property
@@ -141,7 +141,7 @@ class Library:
                 if self._index is None:
                     self._index = Index(self.path)
                     for depth in (TALK, EVERYTHING):
-                        self._refresh(self._index, [each for each in self._loaded if each.depth == depth], depth)
+                        self._refresh(self._index, [each for each in self.loaded if each.depth == depth], depth)
                 return question(self._index)
             except _INDEX_FAULTS as error:
                 self._give_up_or_rebuild(error)
@@ -151,7 +151,7 @@ class Library:
         """Bring the index up to date for these files, all at once."""
         if behind := [transcript for transcript in transcripts if transcript.depth < depth]:
             self.ask(lambda index: self._refresh(index, behind, depth))
-            self._loaded += behind
+            self.loaded += behind
             for transcript in behind:
                 transcript.depth = max(transcript.depth, depth)
 

@@ -5,12 +5,13 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
 
 from turnvault.catalog import words
-from turnvault.catalog.index import TALK, Index, SegmentRow
+from turnvault.catalog.index import Index
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
 
@@ -41,7 +42,7 @@ class _Run(Struct, gc=False):
 
     first: int
     end: int
-    order: int  # among the segments in scope, so that ties do not depend on the order of indexing
+    order: tuple[int, int]  # its place in the scope, so that ties do not depend on the order of indexing
     segment: int
     transcript: Transcript
 
@@ -54,23 +55,22 @@ def rank(
     wanted: int,
 ) -> Ranking:
     count = max(_FINALISTS, wanted * 10)
+    # Another process may just have indexed a growing file at another length, which ranks as well.
+    by_key = {file.source.key: (session, file) for session, file in files if not file.failure}
     with index.transaction():
-        scope = _Passages(index, files)
-        if not scope.unindexed:
-            return _rank(scope, terms, window, count)
+        if not words.jobs_for(index, by_key):
+            return _rank(_Passages(index, by_key), terms, window, count)
     from turnvault.catalog.parallel import build
 
     index.prepare_to_write()
-    if words.make_room(index):
-        with index.transaction():
-            scope = _Passages(index, files)
-    build("Indexing words", index, words.add_segments, [(job[0][2] - job[0][1], job) for job in scope.jobs()])
+    words.make_room(index)
+    jobs = words.jobs_for(index, by_key)
+    build("Indexing words", index, words.add_segments, [(job[0][2] - job[0][1], job) for job in jobs])
     # Other processes may keep replacing the end of a growing file, so the rest is done with them shut out.
     with index.transaction("IMMEDIATE"):
-        scope = _Passages(index, files)
-        for job in scope.jobs():
+        for job in words.jobs_for(index, by_key):
             words.add_segments(index, [job])
-        return _rank(_Passages(index, files) if scope.unindexed else scope, terms, window, count)
+        return _rank(_Passages(index, by_key), terms, window, count)
 
 
 def _rank(scope: "_Passages", terms: list[str], window: tuple[float, float] | None, count: int) -> Ranking:
@@ -118,33 +118,22 @@ def _near_score(terms: list[Term], passage: int, run: _Run) -> float:
 class _Passages:
     """The passages of the files in scope."""
 
-    def __init__(self, index: Index, files: list[tuple[Session, Transcript]]) -> None:
+    def __init__(self, index: Index, files: words.Files) -> None:
         self._index = index
-        # Another process may just have indexed a growing file at another length, which ranks as well.
-        segments = index.segments((file.source.key for _, file in files if not file.failure), TALK)
-        stored = {row[0]: row for row in index.db.execute("SELECT segment, first, weights, spills FROM passages")}
-        self.unindexed: list[tuple[SegmentRow, Session, Transcript]] = []
         self.weights = bytearray(int(index.note("passages") or 0) + 1)
         self._runs: list[_Run] = []
-        for session, file in files:
-            for row in segments.get(file.source.key, ()):
-                found = stored.get(row[0])
-                if found is None or (found[3] and words.have_changed(found[3], session)):
-                    self.unindexed.append((row, session, file))
-                elif weights := found[2]:
-                    self._runs.append(_Run(found[1], end := found[1] + len(weights), len(self._runs), row[0], file))
-                    self.weights[found[1] : end] = weights
-        self._runs.sort(key=lambda run: run.first)
+        places = {key: place for place, key in enumerate(files)}
+        query = "SELECT file, start, id, first, weights FROM passages CROSS JOIN segments ON id = segment"
+        for key, start, segment, first, weights in index.db.execute(query):
+            if weights and key in places:
+                end = first + len(weights)
+                self._runs.append(_Run(first, end, (places[key], start), segment, files[key][1]))
+                self.weights[first:end] = weights
+        self._runs.sort(key=attrgetter("first"))
         self._firsts = [run.first for run in self._runs]
         ends = {run.end for run in self._runs}
         self._spans = list(zip(sorted(set(self._firsts) - ends), sorted(ends.difference(self._firsts)), strict=True))
         self.count = sum(end - first for first, end in self._spans)
-
-    def jobs(self) -> list[words.Job]:
-        return [
-            (row, file.source, {name: each.source for name, each in session.spilled.items()})
-            for row, session, file in self.unindexed
-        ]
 
     def holders(self, term: str) -> list[int]:
         query = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ?"

@@ -71,10 +71,12 @@ class Session:
     def sidecars(self, folder: str = "", suffixes: str | tuple[str, ...] = "") -> dict[str, Source]:
         """The files under its folder, or one in it, by path. The archive supplies those that the disk has lost."""
         prefix = folder and folder + "/"
-        on_disk = files_under(self.stem + os.sep + folder if folder else self.stem, self.library.warn, prefix=prefix)
-        found: dict[str, Source] = {
-            name: DiskSource(path) for name, path in (on_disk if self.has_folder else ()) if name.endswith(suffixes)
-        }
+        found: dict[str, Source] = {}
+        if self.has_folder:
+            on_disk = files_under(
+                self.stem + os.sep + folder if folder else self.stem, self.library.warn, prefix=prefix
+            )
+            found = {name: DiskSource(path) for name, path in on_disk if name.endswith(suffixes)}
         for name, saved in self.shelved.sidecars().items() if self.shelved else ():
             if name not in found and name.startswith(prefix) and name.endswith(suffixes):
                 found[name] = self._stored(os.path.join(self.stem, *name.split("/")), saved)

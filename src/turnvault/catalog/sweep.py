@@ -4,15 +4,22 @@ import os
 from collections.abc import Iterator
 
 from turnvault.catalog.index import Index
+from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
 from turnvault.catalog.sources import key_of
 
 
-def sweep(index: Index, root: str, projects: list[str], listed: dict[str, list[Session]]) -> None:
-    """`projects` are all the folders in `root`, and `listed` has the sessions of those that the query looked into."""
-    unseen = [key_of(project) for project in projects if project not in listed]
+def sweep(
+    index: Index, root: str, projects: list[str], listed: dict[str, list[Session]], read: list[Transcript]
+) -> None:
+    """`projects` are all the folders in `root`. `listed` and `read` are the sessions and files that the query saw."""
+    # Finding a session by its id lists every project, but is no reason to tidy them all.
+    of_interest = {file.project for file in read}
+    listed = {project: sessions for project, sessions in listed.items() if project in of_interest or not sessions}
+    left_alone = [key_of(project) for project in projects if project not in listed]
+    others = index.names_outside(left_alone, {file.source.key for file in read})
     # A file may have been created since the listing, or be one that --path named.
-    if gone := [key for key, name in _unlisted(index.names_outside(unseen), root, listed) if not os.path.isfile(name)]:
+    if gone := [key for key, name in _unlisted(others, root, listed) if not os.path.isfile(name)]:
         index.drop_files(gone)
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from turnvault.catalog import passages
 from turnvault.catalog.index import Index, SegmentRow
+from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
 from turnvault.catalog.sources import MAX_SIDECAR_BYTES, Source
 from turnvault.errors import ArchiveError
@@ -16,6 +17,7 @@ from turnvault.transcript.reader import read_records
 from turnvault.transcript.text import instant
 
 Job = tuple[SegmentRow, Source, dict[str, Source]]  # a segment, its file, and the session's spilled outputs by name
+Files = dict[int, tuple[Session, Transcript]]  # by key
 Spills = dict[str, str | None]  # the stamp of each spilled output that a segment names; None if it was missing
 NO_TIME = -(2**62)
 _START_AFRESH = (
@@ -27,17 +29,31 @@ _START_AFRESH = (
 _STALE_ALLOWANCE = 20_000
 
 
-def make_room(index: Index) -> bool:
-    """Rows of replaced segments can only be ignored, so start afresh once they are the majority. Says if it did."""
+def jobs_for(index: Index, files: Files) -> list[Job]:
+    """The segments of those files whose words are missing, or came from spilled outputs that have changed."""
+    jobs = []
+    for key, packed_spills, *segment in index.db.execute(
+        "SELECT file, spills, id, start, end, turns_before FROM segments LEFT JOIN passages ON segment = id"
+        " WHERE segment IS NULL OR spills IS NOT NULL ORDER BY file, start"
+    ):
+        if key in files:
+            session, file = files[key]
+            spilled = {name: each.source for name, each in session.spilled.items()}
+            if packed_spills is None or _have_changed(packed_spills, spilled):
+                jobs.append((tuple(segment), file.source, spilled))
+    return jobs
+
+
+def make_room(index: Index) -> None:
+    """Rows of replaced segments can only be ignored, so start afresh once they are the majority."""
     used = index.note("passages")
     if isinstance(used, int) and (used < _STALE_ALLOWANCE or used < 2 * _live_count(index)):
-        return False
+        return
     with index.transaction("IMMEDIATE"):
         if index.note("passages") == used:
             for statement in _START_AFRESH:
                 index.db.execute(statement)
             index.set_note("passages", 0)
-    return True
 
 
 def add_segments(index: Index, jobs: list[Job]) -> list[int]:
@@ -68,11 +84,9 @@ def add_segments(index: Index, jobs: list[Job]) -> list[int]:
     return failed
 
 
-def have_changed(packed_spills: bytes, session: Session) -> bool:
-    """Whether the spilled outputs that went into a segment's words are no longer as they were."""
-    spilled = session.spilled
+def _have_changed(packed_spills: bytes, spilled: dict[str, Source]) -> bool:
     return any(
-        stamp != (spilled[name].source.stamp() if name in spilled else None)
+        stamp != (spilled[name].stamp() if name in spilled else None)
         for name, stamp in msgspec.msgpack.decode(packed_spills, type=Spills).items()
     )
 

@@ -53,6 +53,7 @@ def by_git_alone(home, commit):
 @given(st.lists(change, min_size=2, max_size=5))
 @example([("append", 1.0, LINES[:MIB]), ("append", 1.0, b"x"), ("append", 1.0, LINES), ("truncate", 0.1, b"")])
 @example([("append", 1.0, b"x" * (2 * MIB)), ("append", 1.0, b"\n"), ("delete", 0, b""), ("append", 1.0, b"")])
+@example([("append", 1.0, LINES), ("overwrite", 0.1, b"y"), ("insert", 0.5, b"z"), ("drop prefix", 0.2, b"")])
 def test_every_version_comes_back(tmp_path, changes):
     home = Home(tmp_path / f"home{next(_homes)}")
     data, versions = b"", {}

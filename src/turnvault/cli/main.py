@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -73,21 +74,22 @@ def _dispatch(words: list[str]) -> int:
         from turnvault.cli.meter import Meter
 
         progress.listener.set(Meter())
+    show = partial(_print, name, form=form, claude_dir=arguments.get("claude_dir"))
     if name in ("resume", "redact", "forget"):
         from turnvault.cli import dialogues
 
-        return dialogues.run(name, declaration.function, arguments, lambda answer: _print(name, answer, form), form)
-    _print(name, declaration.function(**arguments), form)
+        return dialogues.run(name, declaration.function, arguments, show, form)
+    show(declaration.function(**arguments))
     return 0
 
 
-def _print(name: str, answer: Any, form: str) -> None:
+def _print(name: str, answer: Any, form: str, claude_dir: str | None) -> None:
     if form == "json":
         _print_json({"ok": True, "data": answer.data, "_meta": answer.meta})
     else:
         from turnvault.render.terminal import print_answer
 
-        print_answer(name, answer, as_csv=form == "csv")
+        print_answer(name, answer, as_csv=form == "csv", claude_dir=claude_dir)
 
 
 def _fail(error: TurnvaultError, words: list[str]) -> int:

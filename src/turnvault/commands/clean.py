@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command, doc
-from turnvault.commands.editing import CACHE_NOTE, laid_out, thinking_note, undo_note
+from turnvault.commands.editing import CACHE_NOTE, laid_out, require_transcript, thinking_note, undo_note
 from turnvault.commands.keeping import find_parent, label_for
 from turnvault.commands.options import Addressing, DryRun, SessionArg, one_of, open_catalog
 from turnvault.edit import stuck
@@ -62,11 +62,11 @@ def clean(
     is_asked = bool(all or target or live)
     with open_catalog(options) as catalog:
         found = find_parent(catalog, session, options)
-        found.main.require_entries()
         with laid_out(catalog, found, is_asked and not dry_run, in_place=live) as bench:
             if is_asked and not (live or dry_run):
                 bench.refuse_if_running(", or give --live to replace old results in place")
             before = Draft(bench.before)
+            require_transcript(found, before)
             history = History(bench, before)
             goal = int(amount * history.tokens / 100 if is_share else amount)
             after, data, is_seen = _cleaned(bench, before, history, keep_last, live, goal, not (live or target))

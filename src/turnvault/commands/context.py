@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command, doc
-from turnvault.commands.editing import laid_out
+from turnvault.commands.editing import laid_out, require_transcript
 from turnvault.commands.keeping import find_parent
 from turnvault.commands.options import Addressing, SessionArg, open_catalog
 from turnvault.edit.cleaning import KEEP_LAST, Cleaner
@@ -53,9 +53,9 @@ def context(
     """
     with open_catalog(options) as catalog:
         found = find_parent(catalog, session, options)
-        found.main.require_entries()
         with laid_out(catalog, found, will_write=False) as bench:
             draft = Draft(bench.before)
+            require_transcript(found, draft)
             history = History(bench, draft)
             plan, _ = Cleaner(draft, found.id, history.turn_of).plan(KEEP_LAST)
             plan.drop_later_thinking()

@@ -7,6 +7,7 @@ from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.keeping import sole_writer
 from turnvault.edit.apply import Bench, bench_for
+from turnvault.edit.plan import Draft
 
 CACHE_NOTE = "The next request writes the prompt cache once more, since its text has changed."
 
@@ -18,6 +19,12 @@ def laid_out(catalog: Catalog, session: Session, will_write: bool, in_place: boo
             pass  # taking the lock finishes it
     with bench_for(session, will_write, whole_lines=in_place) as bench:
         yield bench
+
+
+def require_transcript(session: Session, draft: Draft) -> None:
+    """A file in another encoding or layout is not a damaged session, and none of its lines may be removed as torn."""
+    if not draft.graph.lines:
+        session.main.require_entries()
 
 
 def thinking_note(count: int) -> list[str]:

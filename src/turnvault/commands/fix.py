@@ -10,7 +10,7 @@ from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.declare import command, doc
-from turnvault.commands.editing import CACHE_NOTE, laid_out, thinking_note, undo_note
+from turnvault.commands.editing import CACHE_NOTE, laid_out, require_transcript, thinking_note, undo_note
 from turnvault.commands.keeping import find_parent, label_for
 from turnvault.commands.options import DryRun, SessionArg, SessionList, one_of, open_catalog
 from turnvault.commands.undo import Undo, undo_last_edit
@@ -59,7 +59,6 @@ def fix(
             found = find_parent(catalog, session, options)
             if restore:
                 return answer(catalog, undo_last_edit(catalog, found, dry_run))
-            found.main.require_entries()
             data = _diagnose(catalog, found, apply and not dry_run, drop_thinking)
         data.problems, meta = page(data.problems, options)
         data.dry_run = dry_run
@@ -84,6 +83,7 @@ def _diagnose(catalog: Catalog, session: Session, apply: bool, drop_thinking: bo
         if apply:
             bench.refuse_if_running()
         repair = Repair(bench)
+        require_transcript(session, repair.original)
         repair.mend_everything(drop_thinking)
         problems = [
             Problem(session.id, each.kind, repair.history.turn_of(each.place), each.detail) for each in repair.findings

@@ -72,7 +72,9 @@ class _Pairing:
         content = [
             {"type": "tool_result", "tool_use_id": call, "content": _NO_RESULT, "is_error": True} for call in calls
         ]
-        entry = entry_after(self._graph, parent, "result", "user", message={"role": "user", "content": content})
+        entry = entry_after(
+            self._graph, parent, "result", "user", parent.time, message={"role": "user", "content": content}
+        )
         self._plan.change(max(own, key=lambda node: node.offset)).then.append(entry)
         self._plan.note_seen(max(node.offset for node in exchange.asking) + 1)
         if last is not None and last + 1 < len(self._chain):

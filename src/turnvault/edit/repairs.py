@@ -11,7 +11,7 @@ from turnvault.transcript import reader
 from turnvault.transcript.chain import close_in_time, main_chain
 from turnvault.transcript.entry import Json
 from turnvault.transcript.graph import Graph, Node
-from turnvault.transcript.text import instant, timestamp_of
+from turnvault.transcript.text import timestamp_of
 
 Kind = Literal[
     "torn_line",
@@ -69,12 +69,12 @@ def relink(plan: Plan, is_running: bool) -> Iterator[Finding]:
         yield Finding("broken_chain", node, f"{cause}. {reach}")
 
 
-def entry_after(graph: Graph, node: Node, purpose: str, kind: str, **fields: object) -> Json:
-    """A new line to follow `node`, in the same envelope and a millisecond later."""
-    model, moment = reader.decode_whole(graph.raw(node)), instant(node.timestamp)
+def entry_after(graph: Graph, node: Node, purpose: str, kind: str, time: float | None, **fields: object) -> Json:
+    """A new line to follow `node`, in the same envelope, and a millisecond after `time`."""
+    model = reader.decode_whole(graph.raw(node))
     own = uuid.uuid5(uuid.NAMESPACE_OID, f"{node.uuid} {len(graph.lines)} {purpose}")
     envelope = {key: model[key] for key in _ENVELOPE if key in model}
-    stamp = timestamp_of(moment + 0.0015) if moment and 0 < moment < 2**36 else node.timestamp
+    stamp = timestamp_of(time + 0.0015) if time and 0 < time < 2**36 else model.get("timestamp")
     return {"parentUuid": node.uuid, **envelope, "type": kind, "uuid": str(own), "timestamp": stamp, **fields}
 
 

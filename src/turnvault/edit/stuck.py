@@ -86,9 +86,10 @@ def _compaction(draft: Draft, session_id: str, turn_of: Callable[[Node], int], s
         f'`turnvault show {short} --turn A-B`, and searched with `turnvault recall "QUESTION" --session {short}`. '
         "The user's first and last messages were:\n\n" + "\n\n".join(quoted)
     )
-    boundary = entry_after(graph, leaf, "boundary", "system", subtype="compact_boundary", level="info")
+    newest = max(line.time or 0 for line in graph.lines)  # older clients resume from the newest line
+    boundary = entry_after(graph, leaf, "boundary", "system", newest, subtype="compact_boundary", level="info")
     boundary |= {"parentUuid": None, "logicalParentUuid": leaf.uuid, "content": "Conversation compacted"}
     boundary["compactMetadata"] = {"trigger": "manual", "preTokens": size}
     message = {"role": "user", "content": summary}
-    after = entry_after(graph, leaf, "summary", "user", message=message, isCompactSummary=True)
+    after = entry_after(graph, leaf, "summary", "user", newest + 0.001, message=message, isCompactSummary=True)
     return [boundary, after | {"parentUuid": boundary["uuid"]}]

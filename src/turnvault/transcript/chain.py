@@ -5,12 +5,11 @@ from collections.abc import Callable
 from itertools import islice
 
 from turnvault.transcript.graph import Graph, Node
-from turnvault.transcript.text import milliseconds_between
 
 # Given a line whose parent is missing or already on the chain, and the chain so far: where to go on, if anywhere.
 Bridge = Callable[[Node, dict[str, Node]], Node | None]
 
-_BRIDGE_MS = 5000
+_BRIDGE_SECONDS = 5
 _BRIDGE_CANDIDATES = 200
 
 
@@ -82,14 +81,12 @@ def _starts_afresh(line: Node, chosen: Node) -> bool:
 
 def close_in_time(graph: Graph, node: Node, chain: dict[str, Node]) -> Node | None:
     """The client bridges a missing parent if an earlier line is within 5 s."""
-    if node.parent in chain:
+    if node.parent in chain or node.time is None:
         return None
     gaps = {
-        line: gap
+        line: node.time - line.time
         for line in islice(graph.before(node), _BRIDGE_CANDIDATES)
-        if line.uuid not in chain
-        and (gap := milliseconds_between(line.timestamp, node.timestamp)) is not None
-        and 0 <= gap <= _BRIDGE_MS
+        if line.uuid not in chain and line.time is not None and 0 <= node.time - line.time <= _BRIDGE_SECONDS
     }
     return min(gaps, key=gaps.__getitem__, default=None)
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from turnvault.transcript import reader
 from turnvault.transcript.entry import THINKING, CompactMetadata, Entry
 from turnvault.transcript.reader import Line, Record, read_lines
+from turnvault.transcript.text import instant
 from turnvault.transcript.usage import context_size
 
 
@@ -22,7 +23,7 @@ class Node(Struct, gc=False, eq=False):
     uuid: str
     parent: str | None
     type: str
-    timestamp: str | None
+    time: float | None
     is_sidechain: bool
     response: str | None = None  # the id of the API response that an assistant line is part of
     model: str = ""
@@ -88,7 +89,7 @@ class Graph:
             kind, parent = sys.intern(entry.type), self.nodes.get(entry.parent_uuid or "")
             parent_uuid = parent.uuid if parent else entry.parent_uuid  # one string for both saves memory
             place = record.n, record.offset, len(record.raw)
-            node = Node(*place, entry.uuid, parent_uuid, kind, entry.timestamp, bool(entry.is_sidechain))
+            node = Node(*place, entry.uuid, parent_uuid, kind, instant(entry.timestamp), bool(entry.is_sidechain))
             self._describe(node, entry)
             self.lines.append(node)
             self.nodes[node.uuid] = node

@@ -1,5 +1,6 @@
 """The application, and the keys that act on a session from any screen."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
@@ -94,7 +95,8 @@ class Browser(App["Launch | None"]):
         ready = await self._wait_for(heading, lambda: resume(target.session_id, **target.options), is_writing=True)
         if ready:
             warnings = Text(plain("\n\n".join(ready.meta.warnings)), "yellow")
-            agreed = await self.push_screen_wait(Report(heading, warnings, "resume")) if warnings else True
+            verb = "resume" if os.path.isdir(ready.data.cwd) else None
+            agreed = await self.push_screen_wait(Report(heading, warnings, verb)) if warnings else True
             if agreed:
                 self.exit(ready.data)
 
@@ -106,6 +108,7 @@ class Browser(App["Launch | None"]):
             result, failure = await in_thread(job), None
         except TurnvaultError as error:
             result, failure = None, error
+        waiting.is_writing = False
         if self.screen is not waiting:
             return None
         await self.pop_screen()

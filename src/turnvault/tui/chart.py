@@ -9,6 +9,7 @@ from turnvault.render.values import short_count
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS_WIDTH = 7
+_CAPTION = "tokens in each request, with system prompt and tools"
 
 
 def levels(points: list[tuple[int, int]], turn_count: int, columns: int) -> list[int]:
@@ -48,5 +49,6 @@ class Chart(Widget):
         text.append(f"{0:>{_AXIS_WIDTH - 2}} └", "dim")
         for column in range(columns):
             text.append(*(("▲", "bold yellow") if column in marked else ("─", "dim")))
-        ends = f"turn 1{self.turn_count:>{max(columns - 6, 1)},}"
+        last = f"{self.turn_count:,}"
+        ends = f"turn 1{_CAPTION:^{max(columns - 6 - len(last), 1)}}{last}"
         return text.append(f"\n{'':{_AXIS_WIDTH}}{ends}", "dim")

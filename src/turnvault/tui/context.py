@@ -6,7 +6,6 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
 from textual.widgets import Static
 
 from turnvault.commands.context import Context, context
@@ -31,20 +30,18 @@ class ContextView(View):
         super().__init__()
         self._target = target
         self._now: Context | None = None
+        self.chart, self.totals, self.kinds = Chart(), Bar(id="now"), Static(id="kinds")
+        self.largest_heading, self.largest = Bar(id="largest"), Rows(self._large_block)
 
     @property
     def target(self) -> Target:
         return self._target
 
     def compose(self) -> ComposeResult:
-        yield Bar(id="title")
-        with Vertical(id="body"):
-            yield Chart()
-            yield Bar(id="now")
-            yield Static(id="kinds")
-            yield Bar(id="largest")
-            yield Rows(self._large_block)
-        yield Static(id="notice")
+        yield self.title_bar
+        with self.body:
+            yield from (self.chart, self.totals, self.kinds, self.largest_heading, self.largest)
+        yield self.notice
         yield Hints("esc back, enter read that turn, c clean, f fix, u undo, r resume, ? keys")
 
     def on_mount(self) -> None:
@@ -54,7 +51,7 @@ class ContextView(View):
 
     @work(exclusive=True)
     async def action_reload(self) -> None:
-        target, chart = self.target, self.query_one(Chart)
+        target, chart = self.target, self.chart
         try:
             outline = (await self.ask(lambda: summary(target.session_id, **target.options))).data
             rows = (await self.ask(lambda: tokens(target.session_id, **target.options))).data.turns
@@ -65,23 +62,24 @@ class ContextView(View):
         chart.compactions, chart.turn_count = outline.compacted_after_turns, outline.turn_count
         chart.refresh()
         self._show_title(len(chart.compactions))
-        self.query_one("#now", Bar).show(Text("Measuring what fills it now…", "dim"))
+        self.totals.show(Text("Measuring what fills it now…", "dim"))
         self.show_notice(None)
         try:
             self._show_now((await self.ask(lambda: context(target.session_id, **target.options))).data)
         except TurnvaultError as error:
-            self.query_one("#now", Bar).show(Text("What fills it now is not known", "bold"))
-            self.query_one("#kinds", Static).update(Text(plain_line(str(error)), "red"))
+            self.totals.show(Text("What fills it now is not known", "bold"))
+            self.kinds.update(Text(plain_line(str(error)), "red"))
 
     def _show_title(self, compactions: int) -> None:
-        legend = Text.assemble(("▲ ", "bold yellow"), counted(compactions, "compaction")) if compactions else None
-        self.query_one("#title", Bar).show(Text(f"{plain_line(self.target.title)} › context", "bold"), legend)
+        legend = Text(f"▲ {counted(compactions, 'compaction')}") if compactions else None
+        self.title_bar.show(Text(f"{plain_line(self.target.title)} › context", "bold"), legend)
 
     def _show_now(self, now: Context) -> None:
         self._now = now
         freed = f"cleaning would free {short_count(now.cleanable_tokens)} · " * bool(now.cleanable_tokens)
-        self.query_one("#now", Bar).show(
-            Text(f"Now {short_count(now.tokens)} tokens", "bold"), Text(f"{freed}{size(now.disk_bytes)} on disk")
+        self.totals.show(
+            Text(f"Messages now: {short_count(now.tokens)} tokens", "bold"),
+            Text(f"{freed}{size(now.disk_bytes)} on disk"),
         )
         kinds = sorted((pair for pair in now.by_kind.items() if pair[1]), key=lambda pair: -pair[1])
         total, largest = sum(count for _, count in kinds), max((count for _, count in kinds), default=0)
@@ -91,10 +89,10 @@ class ContextView(View):
             + Text(bar(count, largest, _BAR_WIDTH), "cyan")
             for kind, count in kinds
         )
-        self.query_one("#kinds", Static).update(Text("\n", no_wrap=True).join(lines))
-        self.query_one("#largest", Bar).show(Text("Largest blocks" * bool(now.largest), "bold"))
-        self.query_one(Rows).fill(len(now.largest))
-        self.query_one(Rows).focus()
+        self.kinds.update(Text("\n", no_wrap=True).join(lines))
+        self.largest_heading.show(Text("Largest blocks" * bool(now.largest), "bold"))
+        self.largest.fill(len(now.largest))
+        self.set_focus(self.largest)
 
     def _large_block(self, index: int, width: int) -> Text:
         assert self._now
@@ -109,5 +107,5 @@ class ContextView(View):
         )
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
-        if self._now:
+        if self._now and self.app.screen is self:
             self.app.push_screen(Reader(self.target, self._now.largest[event.index].turn or 1))

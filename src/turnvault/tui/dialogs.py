@@ -1,6 +1,7 @@
 """Small windows that ask one thing."""
 
-from typing import ClassVar, TypeVar
+from collections.abc import Callable
+from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -14,58 +15,60 @@ from turnvault.render.safe import plain_line
 from turnvault.tui.frame import Hints
 from turnvault.tui.rows import Rows, spread
 
-T = TypeVar("T")
 
-
-class Dialog(ModalScreen[T | None]):
-    """Closing it without an answer gives None."""
-
+class Dialog(ModalScreen[bool | None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
 
     def __init__(self, heading: str) -> None:
         super().__init__()
-        self.heading = heading
+        self.window = Vertical(id="window")
+        self.window.border_title = Text(plain_line(heading), "bold")
 
-    def window(self) -> Vertical:
-        window = Vertical(id="window")
-        window.border_title = Text(plain_line(self.heading), "bold")
-        return window
+    def close_and(self, then: Callable[[], object]) -> None:
+        if self.app.screen is self:  # a repeated key may arrive after it has closed
+            self.dismiss()
+            self.app.call_next(then)
 
 
-class Question(Dialog[str]):
-    def __init__(self, heading: str, digits_only: bool = False) -> None:
+class Question(Dialog):
+    def __init__(self, heading: str, take: Callable[[str], object], pattern: str | None = None) -> None:
         super().__init__(heading)
-        self.allowed = "[0-9]{0,18}" if digits_only else None
+        self.take, self.input = take, Input(restrict=pattern, compact=True)
 
     def compose(self) -> ComposeResult:
-        with self.window():
-            yield Input(restrict=self.allowed, compact=True)
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.dismiss(event.value)
-
-
-class Picker(Dialog[int]):
-    """Gives the index of a choice, which is a label and a remark."""
-
-    def __init__(self, heading: str, choices: list[tuple[str, str]], start: int = 0) -> None:
-        super().__init__(heading)
-        self.choices, self.start = choices, start
-
-    def compose(self) -> ComposeResult:
-        with self.window():
-            yield Rows(lambda index, width: spread(*self.choices[index], width))
+        with self.window:
+            yield self.input
 
     def on_mount(self) -> None:
-        rows = self.query_one(Rows)
-        rows.styles.height = min(len(self.choices), max(self.app.size.height - 6, 1))
-        rows.fill(len(self.choices), self.start)
+        self.set_focus(self.input)  # at once, for the keys that are already on their way
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.close_and(lambda: self.take(event.value))
+
+
+class Picker(Dialog):
+    """Each choice is a label and a remark. `take` is given the index of the chosen one."""
+
+    def __init__(
+        self, heading: str, choices: list[tuple[str, str]], take: Callable[[int], None], start: int = 0
+    ) -> None:
+        super().__init__(heading)
+        self.choices, self.take, self.start = choices, take, start
+        self.rows = Rows(lambda index, width: spread(*choices[index], width))
+
+    def compose(self) -> ComposeResult:
+        with self.window:
+            yield self.rows
+
+    def on_mount(self) -> None:
+        self.rows.styles.height = min(len(self.choices), max(self.app.size.height - 6, 1))
+        self.rows.fill(len(self.choices), self.start)
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
-        self.dismiss(event.index)
+        self.close_and(lambda: self.take(event.index))
 
 
-class Report(Dialog[bool]):
+class Report(Dialog):
     """Something to read and, if `verb` is given, to agree to. Only `y` agrees, so a stray Enter changes nothing."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -78,16 +81,15 @@ class Report(Dialog[bool]):
 
     def __init__(self, heading: str, body: RenderableType, verb: str | None = None) -> None:
         super().__init__(heading)
-        self.body, self.verb = body, verb
+        self.scroller, self.verb = VerticalScroll(Static(body)), verb
 
     def compose(self) -> ComposeResult:
-        with self.window():
-            with VerticalScroll():
-                yield Static(self.body)
+        with self.window:
+            yield self.scroller
             yield Hints(f"y {self.verb}, n cancel" if self.verb else "esc close")
 
     def on_resize(self) -> None:
-        self.query_one(VerticalScroll).styles.max_height = max(self.size.height - 4, 1)
+        self.scroller.styles.max_height = max(self.size.height - 4, 1)
 
     def action_agree(self) -> None:
         if self.verb:
@@ -98,10 +100,10 @@ class Report(Dialog[bool]):
             self.dismiss()
 
     def action_scroll(self, lines: int) -> None:
-        self.query_one(VerticalScroll).scroll_relative(y=lines, animate=False)
+        self.scroller.scroll_relative(y=lines, animate=False)
 
 
-class Waiting(Dialog[None]):
+class Waiting(Dialog):
     """Shown while a command runs."""
 
     def __init__(self, heading: str, is_writing: bool) -> None:
@@ -109,7 +111,7 @@ class Waiting(Dialog[None]):
         self.is_writing = is_writing
 
     def compose(self) -> ComposeResult:
-        with self.window():
+        with self.window:
             yield Static("Writing…" if self.is_writing else "Reading the session…")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

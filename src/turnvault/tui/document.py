@@ -118,7 +118,10 @@ class Document:
         for block in own if words else ():
             if place := self._reveal(number, block, words):
                 return place
-        return self.head_of(number, min(own or blocks, key=lambda block: abs(block.part.item.turn - turn)))
+        nearest = min(own or blocks, key=lambda block: abs(block.part.item.turn - turn))
+        if nearest.part.result and nearest.part.result.turn == turn:
+            self.set_open(number, nearest, True)
+        return self.head_of(number, nearest)
 
     def _reveal(self, number: int, block: Block, words: str) -> Place | None:
         """The first line of the block that holds `words`, which is unfolded if they are inside."""

@@ -18,6 +18,7 @@ from turnvault.render.values import counted, label, local_time, size
 from turnvault.tui.target import Target
 
 _MAX_PROBLEMS = 100
+_UNDO_HINT = "To take it back, close this and press u."
 
 
 class Plan(NamedTuple):
@@ -64,7 +65,7 @@ def _cleaning(answer: Answer[Cleaning]) -> RenderableType:
         (label(each.kind), f"{each.count:,}" + f", freeing {counted(each.tokens, 'token')}" * (each.tokens > 0))
         for each in data.changes
     ]
-    headline = "Cleaned. Press u to take it back." if data.applied else "Nothing has been written."
+    headline = f"Cleaned. {_UNDO_HINT}" if data.applied else "This is the plan. Nothing is written yet."
     return _report(headline, [totals, changes], data.notes, answer.meta.warnings)
 
 
@@ -72,7 +73,7 @@ def _diagnosis(answer: Answer[Diagnosis | Undo]) -> RenderableType:
     data = answer.data
     assert isinstance(data, Diagnosis)
     found = counted(answer.meta.total, "problem")
-    headline = f"Repaired {found}. Press u to take it back." if data.applied else f"Found {found}."
+    headline = f"Repaired {found}. {_UNDO_HINT}" if data.applied else f"Found {found}."
     problems = [(f"turn {each.turn}", each.detail) for each in data.problems]
     return _report(headline, [problems], data.notes, answer.meta.warnings)
 

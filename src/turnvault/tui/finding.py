@@ -1,12 +1,17 @@
 """Searches, as the places that they found."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from rich.text import Text
+
 from turnvault.commands.search import search
 from turnvault.commands.search_rows import MatchRow
+from turnvault.render.safe import plain_line
 from turnvault.tui.target import Target
 
+_SNIPPET_LEAD = 25
 MATCH_STYLE = "not dim black on bright_yellow"
 # What can be searched, and the selector of `search` that does it.
 SCOPES = {"talk": "text", "tool inputs": "input_match", "tool outputs": "output"}
@@ -17,9 +22,18 @@ class Hit(NamedTuple):
     agent_id: str | None
     snippet: str
 
+    def shown(self, words: str) -> Text:
+        snippet, pattern = plain_line(self.snippet), re.compile(re.escape(words), re.IGNORECASE)
+        start = max(found.start() - _SNIPPET_LEAD, 0) if (found := pattern.search(snippet)) else 0
+        text = Text("…" * bool(start) + snippet[start:])
+        text.highlight_regex(pattern, MATCH_STYLE)
+        return Text.assemble((f"{'subagent, ' * bool(self.agent_id)}turn {self.turn}  ", "dim"), text)
 
-def first_hits(claude_dir: str | None, words: str, scope: str) -> dict[tuple[str, str, str | None], Hit]:
-    """By session id, project and machine."""
+
+Hits = dict[tuple[str, str, str | None], Hit]  # by session id, project and machine
+
+
+def first_hits(claude_dir: str | None, words: str, scope: str) -> Hits:
     rows = _search(words, scope, claude_dir=claude_dir, max_evidence=1)
     return {(row.session_id, row.session_ref.project, row.machine): hit for row in rows for hit in _hits(row)}
 

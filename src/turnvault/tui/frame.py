@@ -6,6 +6,7 @@ from typing import ClassVar, TypeVar
 from rich.cells import cell_len
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.message import Message
 from textual.screen import Screen
 from textual.widget import Widget
@@ -84,6 +85,11 @@ class View(Screen[None]):
         Binding("q", "app.quit", "Quit"),
     ]
 
+    def __init__(self) -> None:
+        # Widgets are kept, never looked up: a key or an answer can arrive while the screen is being built or removed.
+        super().__init__()
+        self.title_bar, self.body, self.notice = Bar(id="title"), Vertical(id="body"), Static(id="notice")
+
     @property
     def target(self) -> Target | None:
         raise NotImplementedError
@@ -113,9 +119,9 @@ class View(Screen[None]):
 
     def show_notice(self, message: str | None, style: str = "") -> None:
         """A message in place of the screen's body or, given None, the body again."""
-        self.query_one("#notice", Static).update(Text(plain(message or ""), style))
-        self.query_one("#notice").display = message is not None
-        self.query_one("#body").display = message is None
+        self.notice.update(Text(plain(message or ""), style))
+        self.notice.display = message is not None
+        self.body.display = message is None
 
     def show_failure(self, error: TurnvaultError) -> None:
         self.show_notice(f"{error}\n\nPress R to try again.", "red")

@@ -27,8 +27,8 @@ class Pager(Widget):
     class Moved(Message):
         pass
 
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         self.document = Document()
         self.cursor: Place | None = None
         self.words = ""
@@ -37,7 +37,7 @@ class Pager(Widget):
 
     def go(self, place: Place, y: int | None = None) -> None:
         """Put the cursor there, `y` lines from the top or else a third of the way down."""
-        self.cursor, self._wanted_y = place, self.screen.size.height // 3 if y is None else y
+        self.cursor, self._wanted_y = place, self.app.size.height // 3 if y is None else y
         self.refresh()
         self.post_message(self.Moved())
 
@@ -83,8 +83,8 @@ class Pager(Widget):
         return [*reversed(above), self.cursor, *below]
 
     def measure(self) -> None:
-        """By the screen, since the pager has no size while a notice stands in for it."""
-        self.document.width = max(self.screen.size.width - self._digits - 5, 10)
+        """By the terminal, since the pager has no size while a notice stands in for it."""
+        self.document.width = max(self.app.size.width - self._digits - 5, 10)
 
     @property
     def _digits(self) -> int:

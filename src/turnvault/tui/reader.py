@@ -8,7 +8,6 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Static
 
 from turnvault.commands.summary import subagents
 from turnvault.errors import TurnvaultError
@@ -17,7 +16,7 @@ from turnvault.render.values import counted
 from turnvault.tui.dialogs import Picker, Question
 from turnvault.tui.document import Document, Page, Place, page_of
 from turnvault.tui.finding import turns_holding
-from turnvault.tui.frame import MOVEMENT, Bar, Hints, View
+from turnvault.tui.frame import MOVEMENT, Hints, View
 from turnvault.tui.pager import Pager
 from turnvault.tui.target import Target
 
@@ -32,10 +31,10 @@ class Reader(View):
         Binding("left,h", "leave", "Fold, or go back"),
         Binding("right_square_bracket", "prompt(1)", "Next prompt"),
         Binding("left_square_bracket", "prompt(-1)", "Previous prompt"),
-        Binding("slash", "search", "Search this conversation"),
+        Binding("slash", "search", "Search this conversation", priority=True),
         Binding("n", "hit(1)", "Next hit"),
         Binding("N", "hit(-1)", "Previous hit"),
-        Binding("colon", "ask_for_turn", "Go to a turn"),
+        Binding("colon", "ask_for_turn", "Go to a turn", priority=True),
         Binding("a", "agents", "List the subagents"),
         Binding("escape", "app.pop_screen", "Go back"),
     ]
@@ -45,7 +44,7 @@ class Reader(View):
         self._target, self._opening_turn = target, turn
         self._hits: list[int] | None = None
         self._hit = turn
-        self.pager = Pager(id="body")
+        self.pager = Pager()
         self.pager.words = words
 
     @property
@@ -58,9 +57,10 @@ class Reader(View):
         return self.pager.document.row(cursor).block.part.item.turn if cursor else self._opening_turn
 
     def compose(self) -> ComposeResult:
-        yield Bar(id="title")
-        yield self.pager
-        yield Static("Reading…", id="notice")
+        yield self.title_bar
+        with self.body:
+            yield self.pager
+        yield self.notice
         yield Hints("esc back, enter unfold, / search, [] prompts, a subagents, x context, r resume, ? keys")
 
     def on_mount(self) -> None:
@@ -78,7 +78,8 @@ class Reader(View):
 
     @work(exclusive=True)
     async def go_to(self, turn: int, to_end: bool = False) -> None:
-        document, number = self.pager.document, page_of(turn)
+        document = self.pager.document
+        number = page_of(min(turn, document.turn_count or turn))
         try:
             for each in (*range(number, document.last_page + 1), *range(number, -1, -1)):
                 if (page := await self._page(each)).blocks:
@@ -125,7 +126,7 @@ class Reader(View):
         if self._hits and self._hit in self._hits:
             status = status or f"hit {self._hits.index(self._hit) + 1} of {len(self._hits):,}"
         position = f"turn {self.turn:,} of {self.pager.document.turn_count:,}" if self.pager.cursor else ""
-        self.query_one(Bar).show(Text(" › ".join(names), "bold"), Text(" · ".join(filter(None, (status, position)))))
+        self.title_bar.show(Text(" › ".join(names), "bold"), Text(" · ".join(filter(None, (status, position)))))
 
     def action_move(self, lines: int) -> None:
         self.pager.move(lines)
@@ -173,13 +174,14 @@ class Reader(View):
                 return
         self.tell(f"There is no {'later' if step > 0 else 'earlier'} prompt.")
 
-    @work(exclusive=True, group="search")
     async def action_search(self) -> None:
-        if (words := await self.app.push_screen_wait(Question("Search for"))) is not None:
-            self.pager.words, self._hits, self._hit = words, None, -1
-            self.pager.refresh()
-            if words:
-                self.action_hit(1)
+        await self.app.push_screen(Question("Search for", self._search_for))
+
+    def _search_for(self, words: str) -> None:
+        self.pager.words, self._hits, self._hit = words, None, -1
+        self.pager.refresh()
+        if words:
+            self.action_hit(1)
 
     @work(exclusive=True, group="search")
     async def action_hit(self, step: int) -> None:
@@ -199,11 +201,9 @@ class Reader(View):
         self._hit = hits[(bisect_right(hits, here) if step > 0 else bisect_left(hits, here) - 1) % len(hits)]
         self.go_to(self._hit)
 
-    @work
     async def action_ask_for_turn(self) -> None:
-        count = self.pager.document.turn_count
-        if typed := await self.app.push_screen_wait(Question(f"Go to turn (1-{count})", digits_only=True)):
-            self.go_to(min(int(typed), count))
+        question = Question("Go to turn", lambda typed: self.go_to(int(typed or self.turn)), "[0-9]{0,18}")
+        await self.app.push_screen(question)
 
     @work(exclusive=True, group="agents")
     async def action_agents(self) -> None:
@@ -213,8 +213,9 @@ class Reader(View):
         labels = [(row.description or row.agent_type or row.agent_id, counted(row.turn_count, "turn")) for row in rows]
         if not rows:
             self.tell("This session has no subagents.")
-        elif (index := await self.app.push_screen_wait(Picker("Subagents", labels))) is not None:
-            self._open_agent(rows[index].agent_id, labels[index][0])
+        elif self.app.screen is self:
+            picker = Picker("Subagents", labels, lambda index: self._open_agent(rows[index].agent_id, labels[index][0]))
+            self.app.push_screen(picker)
 
     def _open_agent(self, agent_id: str, title: str) -> None:
         self.app.push_screen(Reader(replace(self.target, agent_id=agent_id, agent_title=title or agent_id)))

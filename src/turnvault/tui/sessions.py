@@ -1,9 +1,6 @@
 """The first screen: every session, to sort, filter and search."""
 
-import asyncio
-import re
 from collections import Counter
-from functools import partial
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -11,29 +8,24 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
-from textual.widgets import Input, Static
 
 from turnvault.commands.identity import sessions
 from turnvault.errors import TurnvaultError
 from turnvault.render.safe import plain_line
 from turnvault.render.values import counted
 from turnvault.tui.dialogs import Picker
-from turnvault.tui.finding import MATCH_STYLE, SCOPES, first_hits
+from turnvault.tui.finding import first_hits
 from turnvault.tui.frame import Bar, Hints, Progress, View
 from turnvault.tui.rows import Rows
+from turnvault.tui.searchbox import SearchBox
 from turnvault.tui.table import COLUMNS, Listed, Table
 from turnvault.tui.target import Target
-
-_TYPING_PAUSE_SECONDS = 0.15
-_MIN_SEARCH_BYTES = 3  # anything shorter is in every session
-_SNIPPET_LEAD = 25
 
 
 class SessionList(View):
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "search", "Search as you type"),
+        Binding("slash", "search", "Search as you type", priority=True),
         Binding("tab", "next_scope", "Search talk, tool inputs or tool outputs"),
         Binding("p", "project", "Show one project"),
         Binding("s", "sort", "Sort"),
@@ -47,8 +39,8 @@ class SessionList(View):
         self.claude_dir = claude_dir
         self.table = Table()
         self.rows = Rows(self.table.line)
-        self._scope = next(iter(SCOPES))
-        self._is_searching = False
+        self.search = SearchBox(lambda words, scope: self.attempt(lambda: first_hits(claude_dir, words, scope)))
+        self.heading, self.detail = Bar(), Bar()
         self._costs: dict[str, float | None] = {}
         self._warnings: set[str] = set()
         self._progress = ""
@@ -64,15 +56,13 @@ class SessionList(View):
         return Target(self.claude_dir, each.row.session_id, each.row.project, each.row.machine, each.title)
 
     def compose(self) -> ComposeResult:
-        yield Bar(id="title")
-        with Horizontal(id="search"):
-            yield Static(id="scope")
-            yield Input(compact=True, select_on_focus=False)
-        with Vertical(id="body"):
-            yield Bar(id="heading")
+        yield self.title_bar
+        yield self.search
+        with self.body:
+            yield self.heading
             yield self.rows
-            yield Bar(id="detail")
-        yield Static(id="notice")
+            yield self.detail
+        yield self.notice
         yield Hints("enter read, / search, p project, s sort, x context, c clean, r resume, f fix, u undo, ? keys")
 
     def on_mount(self) -> None:
@@ -93,8 +83,11 @@ class SessionList(View):
             self.tell(warning)
         self._warnings.update(listing.meta.warnings)
         self._arrange()
-        await self.wait_for_refresh()
-        if listing.data and (costs := await self.attempt(lambda: _costs(self.claude_dir))):
+        self.call_after_refresh(self._add_costs)
+
+    @work(exclusive=True, group="costs")
+    async def _add_costs(self) -> None:
+        if self.table.everything and (costs := await self.attempt(lambda: _costs(self.claude_dir))):
             self._costs = costs
             self._arrange()
 
@@ -108,11 +101,13 @@ class SessionList(View):
         if not table.everything:
             self.show_notice("There are no sessions yet. If they are kept elsewhere, start with --claude-dir DIR.")
         elif not table.shown:
-            self.show_notice("Searching…" if self._is_searching else "Nothing matches. Esc clears the search.", "dim")
+            self.show_notice(
+                "Searching…" if self.search.is_searching else "Nothing matches. Esc clears the search.", "dim"
+            )
         else:
             self.show_notice(None)
-        if not self.query_one(Input).has_focus:
-            self.rows.focus()
+        if self.focused is not self.search.input:
+            self.set_focus(self.rows if table.shown else None)
         self._show_status()
 
     def _show_status(self) -> None:
@@ -121,24 +116,18 @@ class SessionList(View):
         count = counted(len(table.everything), "session") if table.everything else ""
         if len(table.shown) < len(table.everything):
             count = f"{len(table.shown):,} of {count}"
-        status = " · ".join(filter(None, [self._progress or "searching…" * self._is_searching, count]))
-        self.query_one("#title", Bar).show(Text.assemble(("turnvault", "bold"), "  ", plain_line(folder)), Text(status))
-        self.query_one("#scope", Static).update(Text.assemble(f"Search {self._scope} ", ("(tab)", "dim"), ": "))
-        self.query_one("#heading", Bar).show(table.heading(self.rows.row_width))
-        self.query_one("#detail", Bar).show(self._detail())
+        status = " · ".join(filter(None, [self._progress or "searching…" * self.search.is_searching, count]))
+        self.title_bar.show(Text.assemble(("turnvault", "bold"), "  ", plain_line(folder)), Text(status))
+        self.heading.show(table.heading(self.rows.row_width))
+        self.detail.show(self._detail())
 
     def _detail(self) -> Text:
         if not (each := self.current):
             return Text()
-        if not (hit := self.table.hits.get(each.key)):
-            return Text.assemble(
-                (each.row.session_id[:8], "dim"), "  ", plain_line(each.title), "  ", (plain_line(each.folder), "dim")
-            )
-        snippet, words = plain_line(hit.snippet), re.compile(re.escape(self.table.words), re.IGNORECASE)
-        start = max(found.start() - _SNIPPET_LEAD, 0) if (found := words.search(snippet)) else 0
-        text = Text("…" * bool(start) + snippet[start:])
-        text.highlight_regex(words, MATCH_STYLE)
-        return Text.assemble((f"{'subagent, ' * bool(hit.agent_id)}turn {hit.turn}  ", "dim"), text)
+        if hit := self.table.hits.get(each.key):
+            return hit.shown(self.table.words)
+        short_id, title, folder = map(plain_line, (each.row.session_id[:8], each.title, each.folder))
+        return Text.assemble((short_id, "dim"), f"  {title}  ", (folder, "dim"))
 
     def on_progress(self, event: Progress) -> None:
         self._progress = event.text
@@ -153,7 +142,7 @@ class SessionList(View):
     def on_rows_chosen(self) -> None:
         from turnvault.tui.reader import Reader  # Markdown and highlighting would delay the list
 
-        if not ((each := self.current) and (target := self.target)):
+        if not (self.app.screen is self and (each := self.current) and (target := self.target)):
             return
         hit = self.table.hits.get(each.key)
         if not hit or hit.agent_id:
@@ -163,78 +152,58 @@ class SessionList(View):
             self.app.push_screen(Reader(target, hit.turn, self.table.words))
 
     def action_search(self) -> None:
-        self.query_one("#search").display = True
-        self.query_one(Input).focus()
+        self.search.display = True
+        self.set_focus(self.search.input)  # at once, for the keys that are already on their way
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self.table.words = event.value.strip()
-        self._start_search()
+    def on_search_box_changed(self) -> None:
+        # Late hits leave the cursor on a row that the user moved to, and clearing leaves it on the row found.
+        keep_cursor = not self.search.words or (self.search.words == self.table.words and self.rows.cursor > 0)
+        self.table.words, self.table.hits = self.search.words, self.search.hits
+        if self.table.everything:
+            self._arrange(keep_cursor)
 
     def on_input_submitted(self) -> None:
         self.action_to_rows(0)
 
     def action_to_rows(self, rows: int) -> None:
-        self.query_one("#search").display = bool(self.table.words)
+        self.search.display = bool(self.search.words)
         self.set_focus(self.rows if self.table.shown else None)
         self.rows.action_move(rows)
 
     def action_next_scope(self) -> None:
-        if self.query_one("#search").display:
-            scopes = list(SCOPES)
-            self._scope = scopes[(scopes.index(self._scope) + 1) % len(scopes)]
-            self._start_search()
-
-    def _start_search(self) -> None:
-        self.table.hits = {}
-        if not self._is_searching and self._wanted_search:
-            self._is_searching = True
-            self._search()
-        self._arrange(keep_cursor=not self.table.words)
-
-    @property
-    def _wanted_search(self) -> tuple[str, str] | None:
-        words = self.table.words
-        return (words, self._scope) if len(words.encode(errors="replace")) >= _MIN_SEARCH_BYTES else None
-
-    @work(group="search")
-    async def _search(self) -> None:
-        """One search at a time: when it ends, only the latest words are looked for."""
-        while wanted := self._wanted_search:
-            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
-            if wanted == self._wanted_search:
-                hits = await self.attempt(partial(first_hits, self.claude_dir, *wanted))
-                if wanted == self._wanted_search:
-                    self.table.hits = hits or {}
-                    break
-        self._is_searching = False
-        self._arrange(keep_cursor=self.rows.cursor > 0)
+        if self.search.display:
+            self.search.next_scope()
 
     def action_clear(self) -> None:
-        if not self.query_one("#search").display:
-            self.table.project = None
-        self.query_one(Input).value = self.table.words = ""
-        self._start_search()
+        if self.table.project and not self.search.display:
+            self._show_project(None)
+        self.search.input.clear()
         self.action_to_rows(0)
 
-    @work(exclusive=True, group="pick")
-    async def action_project(self) -> None:
-        everything = self.table.everything
+    def action_project(self) -> None:
+        if not (everything := self.table.everything):
+            return
         counts = Counter(each.row.project for each in everything)
         folders = {each.row.project: each.folder for each in everything}
         choices = [("All projects", f"{len(everything):,}"), *((folders[name], f"{counts[name]:,}") for name in counts)]
         names = [None, *counts]
         start = names.index(self.table.project) if self.table.project in names else 0
-        if (index := await self.app.push_screen_wait(Picker("Project", choices, start))) is not None:
-            self.table.project = names[index]
-            self._arrange()
+        self.app.push_screen(Picker("Project", choices, lambda index: self._show_project(names[index]), start))
 
-    @work(exclusive=True, group="pick")
-    async def action_sort(self) -> None:
+    def _show_project(self, project: str | None) -> None:
+        self.table.project = project
+        self._arrange()
+
+    def action_sort(self) -> None:
+        if not self.table.everything:
+            return
         now = self.table.column
         choices = [(column.heading, "again to reverse" * (column is now)) for column in COLUMNS]
-        if (index := await self.app.push_screen_wait(Picker("Sort by", choices, COLUMNS.index(now)))) is not None:
-            self.table.sort_by(COLUMNS[index])
-            self._arrange(keep_cursor=False)
+        self.app.push_screen(Picker("Sort by", choices, self._sort, COLUMNS.index(now)))
+
+    def _sort(self, index: int) -> None:
+        self.table.sort_by(COLUMNS[index])
+        self._arrange(keep_cursor=False)
 
 
 def _costs(claude_dir: str | None) -> dict[str, float | None]:

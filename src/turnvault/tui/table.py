@@ -11,7 +11,7 @@ from rich.text import Text
 from turnvault.commands.identity import Standing
 from turnvault.render import values
 from turnvault.transcript.text import instant
-from turnvault.tui.finding import Hit
+from turnvault.tui.finding import Hits
 from turnvault.tui.rows import cell
 
 _GAP = " "
@@ -92,7 +92,7 @@ class Table:
         self.column, self.is_descending = ACTIVE, True
         self.project: str | None = None
         self.words = ""
-        self.hits: dict[tuple[str, str, str | None], Hit] = {}
+        self.hits: Hits = {}
 
     def take(self, rows: list[Standing]) -> None:
         """A session that recorded no folder is given that of another in its project."""

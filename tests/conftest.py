@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(tmp_path, tmp_path_factory, monkeypatch):
     """Every test gets a scratch home, so none can reach the real ~/.claude or the real archive."""
     for name in list(os.environ):
         if name.startswith(("CLAUDE", "ANTHROPIC", "XDG_", "GIT_")) or name in ("TURNVAULT_HOME", "TURNVAULT_FORMAT"):
@@ -23,6 +23,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(scratch.root))
     monkeypatch.setenv("LOCALAPPDATA", str(scratch.root / "AppData" / "Local"))
     monkeypatch.setenv("TURNVAULT_DEBUG", "1")
+    # The secret scanner would compile its rules again in each new home, which takes seconds.
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "scanner-rules"))
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")
     return scratch

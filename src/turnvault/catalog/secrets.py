@@ -15,7 +15,7 @@ from turnvault.errors import RefusedError
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
-INSTALL_ADVICE = "Install it with `pip install 'turnvault[secrets]'`."
+INSTALL_ADVICE = "Install the `secrets` extra: `pipx install --force '.[secrets]'` in turnvault's clone."
 MIN_LITERAL_CHARS = 8
 _CONTEXT_CHARS = 16
 _PUNCTUATION = bytes.maketrans(b",)]}<>&?!", b" " * 9)

@@ -46,7 +46,7 @@ class Cleaner:
         plan, used, left = Plan(self._draft), [], self._draft.tokens
         thinking = sorted((part.node.offset, part.tokens) for part in self._draft.parts if part.kind == "thinking")
         stubs = [stub for stub in self._stubs(keep_last) if stub.kind in kinds]
-        for stub in sorted(stubs[::-1], key=lambda stub: kinds.index(stub.kind)):
+        for stub in sorted(stubs, key=lambda stub: (kinds.index(stub.kind), stub.part.node.offset)):
             if left <= target:
                 break
             plan.replace(stub.part, stub.block)

@@ -106,7 +106,7 @@ def compactions(page: Page, data: Compactions) -> None:
         Column("After turn", (row.turn for row in rows), right=True),
         Column("Trigger", (row.trigger for row in rows)),
         Column("Tokens before", (row.pre_tokens and f"{row.pre_tokens:,}" for row in rows), right=True),
-        Column("Commit", (row.commit and page.short_id(row.commit) for row in rows), style="cyan"),
+        Column("Commit", (page.short_id(row.commit or "none") for row in rows), style="cyan"),
         empty="No compactions.",
     )
 

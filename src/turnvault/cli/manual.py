@@ -1,6 +1,10 @@
 """Help and the reference page, from the declarations."""
 
 import textwrap
+from collections.abc import Iterator
+from typing import Any, get_args, get_origin
+
+from msgspec import Struct, structs
 
 from turnvault.cli.flags import FORMAT, PROGRAMS, parameters_of
 from turnvault.commands import registry
@@ -42,20 +46,27 @@ def command_help(name: str) -> str:
 
 def reference() -> str:
     """docs/reference.md. A test fails when the two differ."""
-    common = [each for each in parameters_of("list", registry.load("list")) if each.name in _COMMON]
+    of_summary = parameters_of("summary", registry.load("summary"))
+    common = [each for each in of_summary if each.name in _COMMON]
+    lookup = [each for each in of_summary if each.name not in _COMMON]
     parts = [
         "# Command reference",
         "Generated from the declarations by `python -m turnvault.cli.manual > docs/reference.md`. "
         "[Queries](queries.md) has the output's envelope, the exit codes and the rules for values.",
-        "Every command in the first groups takes these:",
+        "Every command but the [programs](#programs) takes these:",
         _table(common),
+        "Where a table says *a session*, the command takes these:",
+        _table(lookup),
     ]
     for group, names in registry.GROUPS.items():
         parts.append(f"## {group}")
         for name in names:
             declaration = registry.load(name)
             own = [each for each in parameters_of(name, declaration) if each.name not in _COMMON]
-            parts += [f"### {name}", declaration.description, f"    turnvault {declaration.example}", _table(own)]
+            table = _table(own)
+            if all(each in own for each in lookup):
+                table = _table([each for each in own if each not in lookup], "| *a session* | See above. |")
+            parts += [f"### {name}", declaration.description, f"    turnvault {declaration.example}", table]
             parts.append(f"Python: `turnvault.{declaration.function.__name__}`. `data`: {_shape_of(name)}")
     parts.append("## Programs")
     for name, (summary, example) in PROGRAMS.items():
@@ -63,31 +74,37 @@ def reference() -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def fields_of(name: str) -> object:
-    """The keys of a command's `data`: a dict for an object, a list of its possible items for a list, else None."""
-    from typing import get_args
-
-    from msgspec import inspect
-
-    def keys(node: inspect.Type) -> object:
-        if isinstance(node, inspect.StructType):
-            return {field.encode_name: keys(field.type) for field in node.fields}
-        if isinstance(node, inspect.UnionType):
-            return next(filter(None, map(keys, node.types)), None)
-        return [item] if isinstance(node, inspect.ListType) and (item := keys(node.item_type)) else None
-
+def fields_of(name: str) -> list[str]:
+    """Every key that a command's `data` can have, as a path such as `rows[].cost_usd`."""
     (data,) = get_args(registry.load(name).function.__annotations__["return"])
-    forms = get_args(get_args(data)[0]) if get_args(data) else ()
-    return [keys(inspect.type_info(form)) for form in forms] or keys(inspect.type_info(data))
+    return list(dict.fromkeys(path.lstrip(".") for path in _paths(data, "")))
+
+
+def _paths(hint: Any, prefix: str) -> Iterator[str]:
+    if isinstance(hint, type) and issubclass(hint, Struct):
+        for field in structs.fields(hint):
+            yield f"{prefix}.{field.encode_name}"
+            yield from _paths(field.type, f"{prefix}.{field.encode_name}")
+    else:
+        step = "[]" if get_origin(hint) is list else ".*" if get_origin(hint) is dict else ""
+        for inner in get_args(hint):
+            yield from _paths(inner, prefix + step)
 
 
 def _shape_of(name: str) -> str:
-    def spell(node: object) -> str:
-        if isinstance(node, dict):
-            return "{" + ", ".join(f"{key}: {spell(inner)}" if inner else key for key, inner in node.items()) + "}"
-        return "[" + " | ".join(map(spell, node)) + "]" if isinstance(node, list) else ""
+    """The paths, nested again."""
+    tree: dict[str, Any] = {}
+    for path in fields_of(name):
+        node = tree
+        for key in path.replace("[]", ".[]").strip(".").split("."):
+            node = node.setdefault(key, {})
 
-    return f"`{spell(fields_of(name))}`"
+    def spell(node: dict[str, Any]) -> str:
+        if "[]" in node:
+            return f"[{spell(node['[]'])}]"
+        return "{" + ", ".join(f"{key}: {spell(inner)}" if inner else key for key, inner in node.items()) + "}"
+
+    return f"`{spell(tree)}`"
 
 
 def _usage(name: str) -> str:
@@ -117,9 +134,9 @@ def _entry(term: str, text: str, column: int) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent=lead, subsequent_indent=indent)
 
 
-def _table(parameters: list[Parameter]) -> str:
+def _table(parameters: list[Parameter], *first: str) -> str:
     rows = ["| `{}` | {} |".format(_spelled(each).replace("|", "\\|"), _explained(each)) for each in parameters]
-    return "\n".join(["| Argument | Meaning |", "|---|---|", *rows]) if rows else ""
+    return "\n".join(["| Argument | Meaning |", "|---|---|", *first, *rows]) if rows or first else ""
 
 
 if __name__ == "__main__":

@@ -1,0 +1,81 @@
+"""Run every command on a history in which it has something to do, and look at what it wrote."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from builders import REPOSITORY
+
+import turnvault
+from turnvault.commands import registry
+
+DOINGS = {
+    "list": "--all-projects",
+    "recall": "redis --all-projects",
+    "search": "--all-projects --output error",
+    "slice": "fix-login --turn 1",
+    "sessions": "--all-projects",
+    "index": "--rebuild",
+    "restore": "--all-purged",
+    "resume": "lost",
+    "import-csb": "csb",
+    "clean": "fix-login --all",
+    "fix": "stuck-import --apply",
+    "push": "remote.git --allow-secrets",
+    "pull": "remote.git",
+    "move": "/home/dev/ledger /home/dev/accounts",
+    "redact": "--stdin --yes",
+    "forget": "fix-login --yes",
+}
+
+
+@pytest.fixture
+def lived_in(home):
+    shutil.copytree(REPOSITORY / "examples" / "projects", home.claude / "projects")
+    for path in home.claude.rglob("*.jsonl"):
+        os.utime(path, (1e9, 1e9))
+    subprocess.run(["git", "init", "-q", "--bare", "remote.git"], check=True)
+    turnvault.clean("fix-login", target="80%")
+    lost = home.session(os.getcwd()).chat().title("lost")
+    turnvault.backup()
+    lost.path.unlink()
+    home.session().chat().close()
+
+
+def contents(root, home):
+    cache = Path(home.places.cache)
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file() and cache not in path.parents}
+
+
+def prepare(name, monkeypatch):
+    if name == "resume":
+        if os.name == "nt":
+            pytest.skip("the stand-in for the client is a shell script")
+        Path("claude").write_text("#!/bin/sh\n")
+        Path("claude").chmod(0o700)
+        monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
+    if name == "import-csb":
+        shutil.copytree(REPOSITORY / "examples" / "projects", "csb/projects")
+        for words in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm backup"):
+            subprocess.run(["git", "-C", "csb", *words.split()], check=True)
+
+
+@pytest.mark.parametrize("name", registry.COMMANDS)
+def test_only_a_command_that_has_dry_run_writes_and_only_without_it(name, home, lived_in, tmp_path, monkeypatch):
+    prepare(name, monkeypatch)
+    parameters = registry.load(name).parameters
+    takes_session = "session" in parameters and parameters["session"].is_positional
+    words = [name, *DOINGS.get(name, "fix-login" if takes_session else "").split()]
+    writes = "dry_run" in parameters
+    before = contents(tmp_path, home)
+
+    done = home.run(*words, *["--dry-run"] * writes, stdin=b"Tokyo is nine hours")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert contents(tmp_path, home) == before
+
+    if writes and name != "index":
+        done = home.run(*words, stdin=b"Tokyo is nine hours")
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert contents(tmp_path, home) != before

@@ -1,0 +1,65 @@
+"""The commands in the README and the guide are run as they stand."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+from builders import REPOSITORY
+
+PAGES = sorted(
+    path for pattern in ("*.md", "docs/*.md", "examples/*.md", "plugin/*.md") for path in REPOSITORY.glob(pattern)
+)
+needs_bash = pytest.mark.skipif(os.name == "nt", reason="the manual's commands are for a POSIX shell")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(encoding="utf-8"), re.M | re.S)
+
+
+def run(script, **env):
+    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+    environment = os.environ | {"PATH": path, "TURNVAULT_FORMAT": "text"} | env
+    done = subprocess.run(["bash", "-exc", script], capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+@needs_bash
+def test_the_readme(home):
+    shutil.copytree(REPOSITORY / "examples" / "projects", home.claude / "projects")
+    shutil.copytree(REPOSITORY / "examples" / "projects", "examples/projects")
+    first_query, _tests, own_history = blocks("README.md", "sh")
+    # .ci/run and .ci/check-install make the virtual environments.
+    assert "It serves stale prices" in run(first_query.rpartition(".venv/bin/")[2])
+    output = run(own_history)
+    assert "Nightly backup is empty" in output and "Would clean" in output
+    assert home.data("status")["hooks_installed"]
+
+
+@needs_bash
+def test_the_guide(home, tmp_path):
+    shutil.copytree(REPOSITORY / "examples" / "projects", "examples/projects")
+    (program,) = blocks("docs/guide.md", "python")
+    script = "".join(blocks("docs/guide.md", "sh")) + '"$PYTHON" -c "$PROGRAM"\n'
+    output = run(script, PYTHON=sys.executable, PROGRAM=program, TMPDIR=str(tmp_path))
+    for expected in ("version mismatch", "purged", "claude --resume ea040e7a", "Broken chain", "NOT_FOUND"):
+        assert expected in output
+    assert not home.claude.exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
+def test_links_lead_somewhere(page):
+    def is_there(link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not (anchor and target.exists()):
+            return target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+        return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not is_there(link)] == []

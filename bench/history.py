@@ -22,8 +22,9 @@ class History:
         )
 
     @classmethod
-    def made(cls, home: Path, megabytes: int, largest: int | None = None) -> "History":
+    def made(cls, home: Path, megabytes: int, largest: int | None = None, small_sessions: int = 0) -> "History":
         sizes = ["--megabytes", str(megabytes), "--largest", str(largest or max(megabytes // 10, 1))]
+        sizes += ["--small-sessions", str(small_sessions)]
         subprocess.run(
             [sys.executable, Path(__file__).with_name("make_history.py"), home, *sizes], check=True, stdout=sys.stderr
         )

@@ -17,8 +17,8 @@ QUESTION = "where did we mention the quokka lantern with a default function argu
 
 def first_builds(bench: Bench) -> Table:
     table, history = Table(), bench.history
-    text = replace(_search(bench, "text"), before=history.forget_own_files)
-    timings = bench.in_turn(text, _search(bench, "output"), _recall(bench, QUESTION), is_slow=True)
+    text = replace(search(bench, "text"), before=history.forget_own_files)
+    timings = bench.in_turn(text, search(bench, "output"), recall(bench, QUESTION), is_slow=True)
     table.timed("the first `search --all-projects --text`, with no index", timings[0], 25)
     table.timed("then the first `--output`, which indexes tool traffic", timings[1])
     table.timed("then the first `recall`, which indexes words", timings[2])
@@ -55,19 +55,23 @@ def _queries(bench: Bench) -> Iterator[tuple[str, Case, float, Path]]:
         lambda rows: len(starts) == truth["sessions"] and [starts[row["session_id"]] for row in rows] == newest,
     )
     yield "`list --all-projects --last 20`", listing, 0.8, largest
-    yield "`search --all-projects --text`", _search(bench, "text"), 1, largest
-    yield "`search --all-projects --bash`", _search(bench, "bash"), 1, largest
+    yield "`search --all-projects --text`", search(bench, "text"), 1, largest
+    yield "`search --all-projects --bash`", search(bench, "bash"), 1, largest
     yield "`search --all-projects --file`", _file_search(bench), 1, largest
-    yield "`search --all-projects --output`", _search(bench, "output"), 1.5, largest
-    yield "`recall --all-projects`, two rare words", _recall(bench, "quokka lantern"), 1, largest
-    yield "`recall --all-projects`, a whole question", _recall(bench, QUESTION), 1, largest
+    yield "`search --all-projects --output`", search(bench, "output"), 1.5, largest
+    yield "`recall --all-projects`, two rare words", recall(bench, "quokka lantern"), 1, largest
+    yield "`recall --all-projects`, a whole question", recall(bench, QUESTION), 1, largest
     yield "`summary` of the largest session", _summary(largest), 0.6, largest
     yield "`slice` of three of its turns", _slice(largest), 0.6, largest
     yield "`summary` of the median session", _summary(history.median), 0.45, history.median
-    yield "`usage`", turnvault(["usage"], lambda data: truth["tokens"].items() <= data["totals"].items()), 1.5, largest
+    yield "`usage`", usage(bench), 1.5, largest
 
 
-def _search(bench: Bench, kind: str) -> Case:
+def usage(bench: Bench) -> Case:
+    return turnvault(["usage"], lambda data: bench.history.truth["tokens"].items() <= data["totals"].items())
+
+
+def search(bench: Bench, kind: str) -> Case:
     planted = bench.history.truth["needles"][kind]
     return _finding([f"--{kind}", planted["needle"].lower()], planted["sessions"])
 
@@ -87,7 +91,7 @@ def _finding(flags: list[str], sessions: list[str]) -> Case:
     )
 
 
-def _recall(bench: Bench, question: str) -> Case:
+def recall(bench: Bench, question: str) -> Case:
     sessions = bench.history.truth["needles"]["text"]["sessions"]
     return turnvault(
         ["recall", question, "--all-projects"],

@@ -1,0 +1,72 @@
+#!/usr/bin/env python3
+"""Run each command once on a history of some shape, and once on one ten times as large. It needs about 25 GB of disk."""
+
+import argparse
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import queries
+from history import History, append_prompt
+from timing import Bench, Case, turnvault
+
+# For a size of 1 or 10: the history's megabytes, those of its largest session, and how many small sessions it has.
+SHAPES = {
+    "history": lambda size: (1000 * size, 100, 0),
+    "transcript": lambda size: (200 * size, 200 * size, 0),
+    "sessions": lambda size: (1, 1, 3000 * size),
+}
+
+
+def steps(bench: Bench, shape: str) -> Iterator[tuple[str, Case]]:
+    truth, largest = bench.history.truth, bench.history.largest
+    yield "first `search --text`", queries.search(bench, "text")
+    yield "first `search --output`", queries.search(bench, "output")
+    yield "first `recall`", queries.recall(bench, queries.QUESTION)
+    yield "first `usage`", queries.usage(bench)
+    yield "`search --text`", queries.search(bench, "text")
+    yield "`recall`", queries.recall(bench, queries.QUESTION)
+    yield "`list`", turnvault(["list", "--all-projects"], lambda rows: len(rows) == truth["sessions"])
+    yield "first `backup`", turnvault(["backup"], lambda data: data["bytes"] >= truth["bytes"])
+    appended = turnvault(["backup"], lambda data: data["files"] == 1)
+    yield "`backup` after an append", replace(appended, before=lambda: append_prompt(largest))
+    yield "`verify`", turnvault(["verify"], lambda data: data["bytes"] >= truth["bytes"])
+    if shape == "transcript":
+        yield from steps_on(largest)
+
+
+def steps_on(transcript: Path) -> Iterator[tuple[str, Case]]:
+    session, size = transcript.stem, transcript.stat().st_size
+    os.utime(transcript, (time.time() - 3600,) * 2)  # a fresh file would count as running
+    yield "`summary`", turnvault(["summary", session], lambda data: data["size"] == size)
+    yield "`show`", turnvault(["show", session, "--around", "1000"], lambda data: len(data["turns"]) >= 11)
+    yield "`context`", turnvault(["context", session], lambda data: data["disk_bytes"] == size)
+    yield "`fix`", turnvault(["fix", session], lambda data: data["problems"] == [])
+    yield "`clean --all`", turnvault(["clean", session, "--all"], lambda _: transcript.stat().st_size < size)
+    yield "`undo`", turnvault(["undo", session], lambda _: transcript.stat().st_size == size)
+    restore = turnvault(["restore", session], lambda _: transcript.stat().st_size == size)
+    yield "`restore`", replace(restore, before=transcript.unlink)
+
+
+def measure(shape: str, size: int, scratch: Path | None) -> dict[str, tuple[float, float]]:
+    with tempfile.TemporaryDirectory(prefix="turnvault-scale-", dir=scratch) as folder:
+        bench = Bench(History.made(Path(folder).resolve() / "home", *SHAPES[shape](size)), 1, 1, None)
+        return {name: bench.run(case)[:2] for name, case in steps(bench, shape)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("--scratch", type=Path, help="where to put the scratch home")
+    args = parser.parse_args()
+    small, large = (measure(args.shape, size, args.scratch) for size in (1, 10))
+    print("| Command | Seconds | At ten times the size | Growth | Peak MB |\n|---|---|---|---|---|")
+    for name, (seconds, peak) in large.items():
+        print(f"| {name} | {small[name][0]:.2f} | {seconds:.2f} | {seconds / small[name][0]:.1f} | {peak:.0f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run each command once on a history of some shape, and once on one ten times as large. It needs about 25 GB of disk."""
+"""Run each command on a history of some shape, then on one ten times as large. It needs up to 25 GB of disk."""
 
 import argparse
 import os

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run queries, backups, hooks and live cleans at once, on a session that keeps growing, then check that nothing was lost."""
+"""Run queries, backups, hooks and live cleans at once, on a growing session, then check that nothing was lost."""
 
 import argparse
 import json

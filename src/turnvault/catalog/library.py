@@ -13,7 +13,7 @@ from turnvault.catalog.stores import Candidates, Probe, Spot
 from turnvault.errors import ArchiveError, FormatError
 from turnvault.home.places import Places
 from turnvault.transcript.facts import Facts
-from turnvault.transcript.reader import Record, read_lines, read_records, record_at
+from turnvault.transcript.reader import LAYOUT_ADVICE, Record, read_lines, read_records, record_at
 
 T = TypeVar("T")
 
@@ -100,10 +100,7 @@ class Transcript:
         if self.failure:
             raise FormatError(self.failure)
         if facts.is_unreadable:
-            causes = "; ".join(facts.warnings) or (
-                "a transcript is UTF-8 with one JSON object on each line. "
-                "If it was re-indented, `jq -c . FILE` gives the lines back"
-            )
+            causes = "; ".join(facts.warnings) or LAYOUT_ADVICE
             raise FormatError(f"None of the {facts.lines} lines of {self.source.name} is an entry: {causes}.")
 
     def fail(self, error: Exception) -> None:

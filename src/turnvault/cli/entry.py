@@ -12,6 +12,7 @@ def run() -> None:
 
         code = client_calls.run(words[0], words[1:])
     else:
+        _leave_ascii_mode()
         gc.disable()  # collecting while importing costs a tenth of a quick query
         _import_msgspec_lightly()
         from turnvault.cli.main import main
@@ -23,6 +24,12 @@ def run() -> None:
     except (OSError, AttributeError):
         pass
     os._exit(code)  # everything is closed by now, and tearing down the interpreter is another tenth
+
+
+def _leave_ascii_mode() -> None:
+    """Start again in UTF-8 mode, Python's own default in the C locale. In ASCII, `café` matches nothing."""
+    if os.environ.get("PYTHONUTF8") == "0" and sys.getfilesystemencoding() == "ascii":
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
 
 
 def _import_msgspec_lightly() -> None:

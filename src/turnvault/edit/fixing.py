@@ -12,6 +12,9 @@ from turnvault.edit.history import History
 from turnvault.edit.pairing import pair_calls
 from turnvault.edit.plan import Draft, Plan
 from turnvault.edit.repairs import Finding, mend_lines, relink
+from turnvault.errors import RefusedError
+
+_MAX_ROUNDS = 4
 
 
 class Repair:
@@ -24,11 +27,11 @@ class Repair:
         self.is_seen = False
         self._rewritten: set[str] = set()
         self._unshortened = self.draft
+        self._is_settled = True
 
     def mend_everything(self, drop_thinking: bool) -> None:
         self.drop_stale_thinking()
-        for rule in (mend_lines, relink, pair_calls, mend_contents):
-            self._run(partial(rule, is_running=bool(self._bench.running)))
+        self._is_settled = any(not self._mend_once() for _ in range(_MAX_ROUNDS))
         if drop_thinking:
             self._run(_all_thinking)
         self._unshortened = self.draft
@@ -42,11 +45,20 @@ class Repair:
     def check(self) -> None:
         if self.draft is self.original:
             return
+        if not self._is_settled:
+            raise RefusedError("The edit failed its check, so nothing was written: each repair calls for another.")
         # A compaction sends less on purpose, so the repairs before it are what is checked.
         is_compacted = self.draft.nodes[:1] and self.draft.nodes[0].uuid not in self._unshortened.graph.nodes
         require_still_sent(
             self.original.parts, (self._unshortened if is_compacted else self.draft).parts, self._rewritten
         )
+
+    def _mend_once(self) -> bool:
+        """Whether anything was found. In a tangled file, one repair can bring more damage into reach."""
+        start = self.draft
+        for rule in (mend_lines, relink, pair_calls, mend_contents):
+            self._run(partial(rule, is_running=bool(self._bench.running)))
+        return self.draft is not start
 
     def _run(self, rule: Callable[[Plan], Iterator[Finding]]) -> None:
         plan = Plan(self.draft)

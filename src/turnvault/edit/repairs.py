@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from turnvault.edit.plan import Plan
+from turnvault.errors import FormatError
 from turnvault.transcript import reader
 from turnvault.transcript.chain import close_in_time, main_chain
 from turnvault.transcript.entry import Json
@@ -39,6 +40,11 @@ class Finding(Struct):
 
 def mend_lines(plan: Plan, is_running: bool) -> Iterator[Finding]:
     for fault in plan.draft.graph.faults:
+        if fault.kind == reader.RESAVED:
+            raise FormatError(
+                f"The lines around byte {fault.offset} are {fault.kind}, and a repair would drop them as torn. "
+                f"Convert them first: {reader.LAYOUT_ADVICE}."
+            )
         if fault.is_unfinished and is_running:
             continue
         plan.mended_lines.add(fault.offset)

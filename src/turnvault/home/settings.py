@@ -6,6 +6,7 @@ import msgspec
 
 from turnvault.errors import FormatError
 from turnvault.home.places import Places
+from turnvault.home.walk import regular_file_opener
 from turnvault.transcript.entry import Json
 
 DEFAULT_RETENTION_DAYS = 30
@@ -37,7 +38,7 @@ def string_at(value: Json, key: str) -> str | None:
 def read_settings(places: Places) -> Json:
     path = places.in_client("settings.json")
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", opener=regular_file_opener) as file:
             return msgspec.json.decode(file.read().strip() or "{}", type=Json)
     except (FileNotFoundError, NotADirectoryError):
         return {}

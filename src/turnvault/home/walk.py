@@ -68,6 +68,13 @@ def _leads_back(path: str) -> bool:
     return False
 
 
+def regular_file_opener(path: str, flags: int) -> int:
+    """For a file that no listing has vouched for: opening a FIFO would wait for ever."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise OSError("not a regular file")
+    return os.open(path, flags)
+
+
 def stamp_of(status: os.stat_result) -> str:
     """Changes whenever the file does."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"

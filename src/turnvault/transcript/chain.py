@@ -20,7 +20,8 @@ def loaded(graph: Graph) -> list[Node]:
 def main_chain(graph: Graph, bridge: Bridge | None = None) -> list[Node]:
     """From the last compaction, or the root, to the leaf. The default bridge is the client's own."""
     bridge = bridge or (lambda node, chain: close_in_time(graph, node, chain))
-    latest = next((line for line in reversed(graph.lines) if line.boundary and not line.is_sidechain), None)
+    boundaries = (line for line in reversed(graph.lines) if line.boundary and not line.is_sidechain)
+    latest = next((line for line in boundaries if graph.nodes[line.uuid] is line), None)
     preserved = _preserved(graph, latest) if latest else []
     chain: dict[str, Node] = {}
     node = leaf(graph)
@@ -30,7 +31,8 @@ def main_chain(graph: Graph, bridge: Bridge | None = None) -> list[Node]:
             break
         parent = graph.nodes.get(node.parent)
         if latest and preserved and parent is preserved[-1] and node.offset > latest.offset:
-            parent = graph.nodes.get(_anchor(latest) or "") or latest
+            summary = graph.nodes.get(_anchor(latest) or "")
+            parent = summary if summary and summary.uuid not in chain else latest
         node = parent if parent and parent.uuid not in chain else bridge(node, chain)
     ordered = list(reversed(chain.values()))
     if latest and latest.uuid in chain and (kept := [each for each in preserved if each.uuid not in chain]):
@@ -67,7 +69,7 @@ def with_siblings(graph: Graph, chain: list[Node]) -> list[Node]:
             extra[last_of[line.response]].append(line)
             last_line |= dict.fromkeys(line.calls, last_of[line.response])
         elif awaited := [call for call in line.results if call in last_line and call not in answered]:
-            extra[last_line[awaited[0]]].append(line)
+            extra[max((last_line[call] for call in awaited), key=lambda node: node.offset)].append(line)
             answered.update(awaited)
     ordered = []
     for node in chain:

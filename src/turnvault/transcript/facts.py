@@ -58,6 +58,7 @@ class Facts(Struct, array_like=True, gc=False):
     tool_counts: dict[str, int] = {}
     compactions: list[Compaction] = []
     warnings: list[str] = []
+    is_resaved: bool = False
 
     @property
     def slug(self) -> str | None:
@@ -92,7 +93,10 @@ class Facts(Struct, array_like=True, gc=False):
 
     def _add_fault(self, line: Line) -> None:
         self.skipped_lines += not line.records
-        if len(self.warnings) < _MAX_WARNINGS:
+        if line.fault == reader.RESAVED and not self.is_resaved:
+            self.is_resaved = True
+            self.warnings.append(f"skipped the lines around byte {line.offset}: {reader.LAYOUT_ADVICE}")
+        elif len(self.warnings) < _MAX_WARNINGS:
             if line.fault in (reader.TOO_LONG, reader.TOO_DEEP):
                 self.warnings.append(f"skipped the line at byte {line.offset}: {line.fault}")
             elif line.fault == reader.PARTLY_LOST:

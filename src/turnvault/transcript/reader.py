@@ -15,8 +15,11 @@ MAX_DEPTH = 256
 TOO_LONG = f"longer than {MAX_LINE_BYTES >> 20} MB"
 TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 NO_ENTRY = "not an entry"
+RESAVED = "re-indented, or not UTF-8"
 PARTLY_LOST = "partly damaged"
 SPLICED = "spliced"
+LAYOUT_ADVICE = "a transcript is UTF-8 with one JSON object on each line. "
+    "If it was re-indented, `jq -c . FILE` gives the lines back"
 
 _READ_BYTES = 1024 * 1024
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -120,13 +123,18 @@ def _parse_damaged(start: int, end: int, data: bytes, n: int) -> Line:
             n += entry.is_turn
             records.append(Record(n, start + offset, raw, entry))
     if not records:
-        return Line(start, end, data, [], NO_ENTRY)
+        return Line(start, end, data, [], RESAVED if _is_resaved(data) else NO_ENTRY)
     spliced = len(records) > 1 or b"\0" in data
     return Line(start, end, data, records, PARTLY_LOST if lost else SPLICED if spliced else None)
 
 
 def is_blank(data: bytes) -> bool:
     return not data.removeprefix(b"\xef\xbb\xbf").strip()
+
+
+def _is_resaved(data: bytes) -> bool:
+    """A UTF-16 mark or an indented key is an editor's doing. No torn write starts so."""
+    return data.startswith((b"\xff\xfe", b"\xfe\xff")) or (data[:1] in b" \t" and data.lstrip().startswith(b'"'))
 
 
 def _too_deep(data: bytes) -> bool:

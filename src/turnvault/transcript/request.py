@@ -115,7 +115,7 @@ def blocks_of(graph: Graph, node: Node) -> list[Any]:
         entry = decode_whole(graph.raw(node))
     if node.type == "attachment":
         return _attached(entry)
-    if entry.get("subtype") == "local_command":
+    if node.type == "system" and entry.get("subtype") == "local_command":
         return [{"type": "text", "text": entry.get("content")}]
     return content_blocks(entry) if node.type != "system" else []
 

@@ -18,8 +18,10 @@ NO_ENTRY = "not an entry"
 RESAVED = "re-indented, or not UTF-8"
 PARTLY_LOST = "partly damaged"
 SPLICED = "spliced"
-LAYOUT_ADVICE = "a transcript is UTF-8 with one JSON object on each line. "
+LAYOUT_ADVICE = (
+    "a transcript is UTF-8 with one JSON object on each line. "
     "If it was re-indented, `jq -c . FILE` gives the lines back"
+)
 
 _READ_BYTES = 1024 * 1024
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))

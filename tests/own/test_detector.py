@@ -96,6 +96,6 @@ def test_without_the_scanner(monkeypatch, home):
     reported = turnvault.secrets(session.id)
     assert [leak.kind for leak in reported.data] == ["anthropic-token"]
     assert ".[secrets]" in reported.meta.warnings[0]
-    with pytest.raises(turnvault.RefusedError, match=r"turnvault\[secrets\]"):
+    with pytest.raises(turnvault.RefusedError, match=r"\.\[secrets\]"):
         turnvault.redact(session.id, yes=True)
     assert turnvault.redact(session.id, literal=VALUES["anthropic-token"][1], yes=True).data.files

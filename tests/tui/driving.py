@@ -60,6 +60,8 @@ class User:
                 quiet = 0 if self._is_busy() else quiet + 1
 
     def _is_busy(self):
+        if self.app.screen._callbacks:  # work that waits for the next frame
+            return True
         is_asking = any(isinstance(screen, Report) for screen in self.app.screen_stack)
         return any(not worker.is_finished and not (is_asking and worker.group == "edit") for worker in self.app.workers)
 

@@ -55,12 +55,13 @@ class User:
         """Until no command is running and no worker has anything to do but wait for an answer."""
         quiet = 0
         async with asyncio.timeout(60):
-            while quiet < 2 and self.app.is_running and not self.app._exit:
+            while quiet < 4 and self.app.is_running and not self.app._exit:
                 await self.pilot.pause(0.005)
                 quiet = 0 if self._is_busy() else quiet + 1
 
     def _is_busy(self):
-        if self.app.screen._callbacks:  # work that waits for the next frame
+        screen = self.app.screen
+        if screen._callbacks or screen._layout_required or screen._dirty_widgets:  # these wait for the next frame
             return True
         is_asking = any(isinstance(screen, Report) for screen in self.app.screen_stack)
         return any(not worker.is_finished and not (is_asking and worker.group == "edit") for worker in self.app.workers)

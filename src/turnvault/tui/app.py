@@ -109,9 +109,8 @@ class Browser(App["Launch | None"]):
         except TurnvaultError as error:
             result, failure = None, error
         waiting.is_writing = False
-        if self.screen is not waiting:
+        if not waiting.close():
             return None
-        await self.pop_screen()
         if failure:
             self.push_screen(Report(heading, Text(plain(str(failure)), "red")))
         return result

@@ -24,7 +24,7 @@ _BAR_WIDTH = 40
 
 
 class ContextView(View):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,left,h,x", "app.pop_screen", "Go back")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,left,h,x", "back", "Go back")]
 
     def __init__(self, target: Target) -> None:
         super().__init__()

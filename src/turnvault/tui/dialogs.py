@@ -17,17 +17,25 @@ from turnvault.tui.rows import Rows, spread
 
 
 class Dialog(ModalScreen[bool | None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "close", "Close")]
 
     def __init__(self, heading: str) -> None:
         super().__init__()
         self.window = Vertical(id="window")
         self.window.border_title = Text(plain_line(heading), "bold")
 
+    def close(self, answer: bool | None = None) -> bool:
+        """False if it has closed already: `dismiss` would then take the screen below."""
+        if is_open := self.app.screen is self:
+            self.dismiss(answer)
+        return is_open
+
     def close_and(self, then: Callable[[], object]) -> None:
-        if self.app.screen is self:  # a repeated key may arrive after it has closed
-            self.dismiss()
+        if self.close():
             self.app.call_next(then)
+
+    def action_close(self) -> None:
+        self.close()
 
 
 class Question(Dialog):
@@ -73,8 +81,8 @@ class Report(Dialog):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "agree"),
-        Binding("n,question_mark", "dismiss"),
-        Binding("enter", "close"),
+        Binding("n,question_mark", "close"),
+        Binding("enter", "acknowledge"),
         Binding("j", "scroll(1)"),
         Binding("k", "scroll(-1)"),
     ]
@@ -93,11 +101,11 @@ class Report(Dialog):
 
     def action_agree(self) -> None:
         if self.verb:
-            self.dismiss(True)
+            self.close(True)
 
-    def action_close(self) -> None:
+    def action_acknowledge(self) -> None:
         if not self.verb:
-            self.dismiss()
+            self.close()
 
     def action_scroll(self, lines: int) -> None:
         self.scroller.scroll_relative(y=lines, animate=False)

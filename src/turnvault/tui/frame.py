@@ -97,6 +97,10 @@ class View(Screen[None]):
     def action_reload(self) -> object:
         raise NotImplementedError
 
+    def action_back(self) -> None:
+        if self.app.screen is self:  # a repeated key may arrive after it has closed
+            self.app.pop_screen()
+
     def after_edit(self) -> None:
         self.action_reload()
 

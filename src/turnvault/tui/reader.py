@@ -36,7 +36,7 @@ class Reader(View):
         Binding("N", "hit(-1)", "Previous hit"),
         Binding("colon", "ask_for_turn", "Go to a turn", priority=True),
         Binding("a", "agents", "List the subagents"),
-        Binding("escape", "app.pop_screen", "Go back"),
+        Binding("escape", "back", "Go back"),
     ]
 
     def __init__(self, target: Target, turn: int = 1, words: str = "") -> None:
@@ -155,7 +155,7 @@ class Reader(View):
         if (block := self.pager.block) and block.is_open:
             self.pager.set_open(False)
         else:
-            self.app.pop_screen()
+            self.action_back()
 
     @work(exclusive=True)
     async def action_prompt(self, step: int) -> None:

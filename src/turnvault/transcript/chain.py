@@ -47,12 +47,15 @@ def leaf(graph: Graph) -> Node | None:
     chosen = graph.nodes.get(graph.chosen_leaf or "")
     if chosen and graph.is_rewound:
         return chosen
-    branch, last = {chosen.uuid} if chosen else set(), chosen
+    if not chosen:
+        last = next((line for line in reversed(graph.lines) if not line.is_sidechain and line.type != "progress"), None)
+        return last and graph.nodes[last.uuid]
+    branch, last = {chosen.uuid}, chosen
     for line in graph.lines:
-        if not line.is_sidechain and (not chosen or line.parent in branch or _starts_afresh(line, chosen)):
+        if not line.is_sidechain and (line.parent in branch or _starts_afresh(line, chosen)):
             branch.add(line.uuid)
             last = last if line.type == "progress" else line
-    return last and graph.nodes[last.uuid]
+    return graph.nodes[last.uuid]
 
 
 def with_siblings(graph: Graph, chain: list[Node]) -> list[Node]:

@@ -3,7 +3,7 @@
 import sys
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any, TypeVar
 
 from msgspec import Struct
 
@@ -12,6 +12,10 @@ from turnvault.transcript.entry import THINKING, CompactMetadata, Entry
 from turnvault.transcript.reader import Line, Record, read_lines
 from turnvault.transcript.text import instant
 from turnvault.transcript.usage import context_size
+
+T = TypeVar("T")
+
+_SHARED_VALUES = 20_000
 
 
 class Node(Struct, gc=False, eq=False):
@@ -54,6 +58,7 @@ class Graph:
         self.unread: list[int] = []  # the offsets of lines past our limits, which the client may well read
         self.chosen_leaf: str | None = None
         self.is_rewound = False
+        self._recent: dict[Any, Any] = {}
         turn = 0
         for line in read_lines(stream):
             if line.fault:
@@ -88,7 +93,7 @@ class Graph:
         elif entry.uuid and entry.type in _CHAINED:
             kind, parent = sys.intern(entry.type), self.nodes.get(entry.parent_uuid or "")
             parent_uuid = parent.uuid if parent else entry.parent_uuid  # one string for both saves memory
-            place = record.n, record.offset, len(record.raw)
+            place = record.n, record.offset, self._shared(len(record.raw))
             node = Node(*place, entry.uuid, parent_uuid, kind, instant(entry.timestamp), bool(entry.is_sidechain))
             self._describe(node, entry)
             self.lines.append(node)
@@ -98,18 +103,26 @@ class Graph:
     def _describe(self, node: Node, entry: Entry) -> None:
         if entry.type == "user":
             node.is_summary = bool(entry.is_compact_summary)
-            node.results = tuple(block.tool_use_id or "" for block in entry.results)
+            node.results = self._shared(tuple(block.tool_use_id or "" for block in entry.results))
         elif entry.type == "assistant" and entry.message:
-            node.response, node.is_api_error = entry.message.id, bool(entry.is_api_error_message)
+            node.response, node.is_api_error = self._shared(entry.message.id), bool(entry.is_api_error_message)
             node.model = sys.intern(entry.message.model or "")
-            node.context_size = context_size(entry.message.usage) if entry.message.usage else 0
+            node.context_size = self._shared(context_size(entry.message.usage)) if entry.message.usage else 0
             for block in entry.blocks:
                 node.thinking += block.type in THINKING
                 if block.type == "tool_use":
                     node.calls += (block.id or "",)
                     self.tools[node.calls[-1]] = sys.intern(block.name or "")
+            node.calls = self._shared(node.calls)
         elif entry.is_boundary:
             node.boundary = entry.compact_metadata or CompactMetadata()
+
+    def _shared(self, value: T) -> T:
+        """One object for equal values on nearby lines, which saves a fifth of a huge graph."""
+        if len(self._recent) > _SHARED_VALUES:
+            self._recent.clear()
+        known: T = self._recent.setdefault(value, value)
+        return known
 
 
 _CHAINED = frozenset(("user", "assistant", "system", "attachment", "progress"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -20,8 +21,9 @@ MEASURED = ("07f2e15c", "258c7280", "37f83ec9", "4d5611e5", "7acd37a8", "aa5c5ad
 
 
 def cwd_of(path):
-    cwd = turnvault.identify(path=path, no_index=True).data.cwd or ""
-    return cwd.partition("/.claude/worktrees/")[0] if cwd.startswith("/") else "/home/dev/shop"
+    """2.1.71 looks only in the folder named after its working directory, and many public folders were renamed."""
+    cwd = (turnvault.identify(path=path, no_index=True).data.cwd or "").partition("/.claude/worktrees/")[0]
+    return cwd if re.sub("[^a-zA-Z0-9]", "-", cwd) == path.parent.name else "/" + path.parent.name[1:]
 
 
 def names(blocks):

@@ -110,3 +110,15 @@ def test_only_the_days_of_usage_go_by_the_time_zone(home, zone, day):
     home.ask("fix", session.id, "--apply", TZ=zone)
     assert session.entries()[-1]["timestamp"] == "2026-03-02T09:00:40.001Z"
     assert os.stat(session.path).st_mtime_ns == modified
+
+
+@pytest.mark.parametrize("spell", [float, str])
+def test_counts_saved_with_a_point_or_as_text_still_count(home, spell):
+    usage = {"input_tokens": spell(1200), "output_tokens": spell(34)}
+    usage["cache_creation"] = {"ephemeral_1h_input_tokens": spell(500)}
+    session = home.session().chat()
+    before = tv.usage().data.totals
+    session.assistant({"type": "text", "text": "More."}, usage=usage)
+    after = tv.usage().data.totals
+    gained = after.input - before.input, after.output - before.output, after.cache_create - before.cache_create
+    assert gained == (1200, 34, 500)

@@ -81,7 +81,8 @@ def _keep_what_fits(value: Json, shape: type[S]) -> S:
         if (item := value.get(field.encode_name)) is None:
             continue
         try:
-            kept[field.name] = msgspec.convert(item, field.type)
+            # A tool that re-saves JSON may write a count as 12.0 or "12".
+            kept[field.name] = msgspec.convert(item, field.type, strict=shape is not shapes.Usage)
         except msgspec.ValidationError:
             if isinstance(item, dict) and field.name in _NESTED:
                 kept[field.name] = _keep_what_fits(item, _NESTED[field.name])

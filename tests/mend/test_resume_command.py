@@ -1,9 +1,14 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
+from builders import SHOP
+from mending import bloated, sent_text, thinking
+
+import turnvault
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the stand-in client is a script")
 
@@ -54,3 +59,27 @@ def test_it_warns_of_a_running_session_and_of_another_client(home, stand_in, fol
 def test_a_missing_folder_or_client_is_named(home, stand_in, folder):
     assert "turnvault move" in home.error("resume", home.session("/gone/away").chat().close().id)["message"]
     assert "on PATH" in home.error("resume", home.session(folder).chat().close().id, PATH="")["message"]
+
+
+def test_a_file_that_the_client_would_not_open_is_refused(home, tmp_path):
+    session = home.session().chat().close()
+    copy = shutil.copy(session.path, tmp_path)
+    assert "outside" in home.error("resume", "--path", copy, "--print", "--format", "json")["message"]
+    assert turnvault.resume(path=session.path).data.session_id == session.id
+
+
+@pytest.mark.parametrize("state", ["purged", "purged, dry run", "dry run", "running", "copied"])
+def test_stale_thinking_is_dropped_or_named(home, state):
+    session = bloated(home)
+    turnvault.clean(session.id, live=True)
+    session.user("more").assistant(thinking("against the old text"), "Yes.").close(1 if state == "running" else 3600)
+    turnvault.backup()
+    if "purged" in state:
+        session.path.unlink()
+    if state == "copied":
+        shutil.copy2(session.path, home.session("/home/dev/blog", session.id).path)
+    warnings = " ".join(turnvault.resume(session.id, project=SHOP, dry_run="dry run" in state).meta.warnings)
+    if state == "purged":
+        assert "Dropped 1" in warnings and "against the old text" not in sent_text(session.path)
+    else:
+        assert f"fix {session.id[:8]} --apply" in warnings

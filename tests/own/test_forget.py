@@ -1,8 +1,11 @@
+import os
+
 import pytest
 from builders import SHOP, line_of
 from owning import age, files_of, fill_index, git, prompt_line, traces, warned
 
 import turnvault
+from turnvault.cli import dialogues
 from turnvault.home import spool
 
 WORDS = "zebracorn"
@@ -96,3 +99,53 @@ def test_it_needs_consent_and_a_closed_session(home):
     assert home.error("forget", session.close().id)["code"] == "REFUSED"
     assert [each["action"] for each in home.data("forget", session.id, "--dry-run")["files"]] == ["delete"]
     assert (files_of(home.claude), files_of(home.places.archive)) == before
+
+
+def test_it_takes_a_whole_name_or_eight_characters_of_an_id(home):
+    first, second = (home.session().chat().title(name).close() for name in ("fix-login", "fix-login-v2"))
+    turnvault.forget("Fix-Login", yes=True)
+    for text in ("fix-login", second.id[:7]):
+        with pytest.raises(turnvault.InvalidIdError, match=second.id):
+            turnvault.forget(text, yes=True)
+    assert second.entries() and not first.path.exists()
+    turnvault.forget(second.id[:8], yes=True)
+    assert not second.path.exists()
+
+
+def test_a_name_must_fit_one_session_in_all_projects(home):
+    near, far = (home.session(cwd, slug="calm-otter").chat().close() for cwd in (os.getcwd(), SHOP))
+    with pytest.raises(turnvault.InvalidIdError, match=far.id):
+        turnvault.forget("calm-otter", yes=True)
+    turnvault.forget(far.id, yes=True)
+    assert turnvault.forget("calm-otter", yes=True).data.session_id == near.id
+
+
+def test_consent_is_for_the_session_that_was_shown(home, monkeypatch):
+    shown, other = home.session().chat().title("fix-login").close(), home.session().chat()
+
+    def swap_names_and_agree(_):
+        shown.title("renamed").close()
+        return other.title("fix-login").close()
+
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr(dialogues, "_confirm", swap_names_and_agree)
+    dialogues.run("forget", turnvault.forget, {"session": "fix-login"}, lambda _: None, "json")
+    assert other.entries() and not shown.path.exists()
+
+
+def test_another_machines_copy_does_not_take_ours_along(home, laptop, remote):
+    ours = home.session().chat().close()
+    laptop.session("/work/shop", ours.id).chat()
+    theirs = laptop.session("/work/shop").chat()
+    machine = laptop.data("push", remote, "--allow-secrets")["machine"]
+    turnvault.pull(remote)
+    with pytest.raises(turnvault.RefusedError, match="on this machine too"):
+        turnvault.forget(ours.id, machine=machine, yes=True)
+    assert turnvault.forget(theirs.id, machine=machine, yes=True).data.files and ours.entries()
+
+
+def test_every_copy_must_be_closed(home):
+    session = home.session().chat().close()
+    home.session("/home/dev/blog", session.id).chat()
+    with pytest.raises(turnvault.RefusedError, match="is running"):
+        turnvault.forget(session.id, project=SHOP, yes=True)

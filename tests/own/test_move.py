@@ -1,4 +1,7 @@
+import errno
+import itertools
 import json
+import os
 import shutil
 
 import pytest
@@ -114,3 +117,55 @@ def test_a_recorded_project_moves_and_resumes(home, shared, client):
     in_tree = next(each for each in moved if "worktrees" in each.to_project)
     assert "-home-dev-shop" not in folders(home)
     assert client.resume(home.claude, in_tree.session_id, STORE).accepted
+
+
+def test_the_new_project_folder_may_be_a_link_to_the_old(home):
+    session = home.session().chat().spill("big.txt", "output").close()
+    home.write("projects/-home-dev-shop/memory/MEMORY.md", "notes")
+    before = files_of(session.path.parent)
+    session.path.parent.with_name("-home-dev-store").symlink_to(session.path.parent)
+    answer = turnvault.move(SHOP, STORE)
+    assert len(answer.data.sessions) == 1 and not warned(answer, "stays")
+    assert files_of(session.path.parent).keys() == before.keys()
+    assert session.path.read_bytes().count(b"relocatedCwd") == 1
+
+
+@pytest.mark.parametrize("copies_made", [0, 1])
+def test_a_move_to_another_disk_leaves_no_partial_file(home, monkeypatch, copies_made):
+    session = home.session().chat().spill("big.txt", "output").close()
+    before, status = files_of(session.path.parent), session.path.stat()
+    turnvault.backup()
+    rename, copy, count = os.rename, shutil.copyfileobj, itertools.count()
+
+    def rename_within_a_folder(source, target):
+        if os.path.dirname(source) != os.path.dirname(target):
+            raise OSError(errno.EXDEV, "another disk")
+        rename(source, target)
+
+    def stop_once(source, target, *_):
+        if next(count) == copies_made:
+            target.write(source.read(3))
+            raise KeyboardInterrupt
+        copy(source, target)
+
+    monkeypatch.setattr(os, "rename", rename_within_a_folder)
+    monkeypatch.setattr(shutil, "copyfileobj", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        turnvault.move(SHOP, STORE)
+    turnvault.move(SHOP, STORE)
+    moved = home.claude / "projects/-home-dev-store" / session.path.name
+    after = files_of(moved.parent)
+    assert folders(home) == ["-home-dev-store"] and after.keys() == before.keys()
+    assert all(after[name].startswith(data) for name, data in before.items())
+    assert (moved.stat().st_mode, moved.stat().st_mtime_ns) == (status.st_mode, status.st_mtime_ns)
+
+
+def test_a_folder_left_behind_does_not_stand_for_its_transcript(home):
+    session = home.session().chat("zebracorn").spill("big.txt", "output").close()
+    turnvault.backup()
+    session.path.rename(home.session(STORE, session.id).path)
+    assert turnvault.status().data.purged == []
+    assert turnvault.search(text="zebracorn", all_projects=True).meta.total == 1
+    assert "zebracorn" in repr(turnvault.messages(session.id, project=SHOP).data)
+    rows = turnvault.list_sessions(all_projects=True).data
+    assert sorted((row.state, row.lines > 0) for row in rows) == [("on-disk", True), ("partial", False)]

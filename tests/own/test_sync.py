@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from builders import SHOP, Session
@@ -248,3 +249,48 @@ def test_a_cleaned_session_brings_its_undo_along(home, laptop, remote):
         turnvault.restore(session.id, to=WORK)
         turnvault.undo(session.id)
     assert next(laptop.claude.rglob("*.jsonl")).read_bytes().startswith(original)
+
+
+def test_a_pull_that_brings_nothing_removed_keeps_the_index(home, laptop, remote):
+    session = home.session().chat()
+    turnvault.push(remote, allow_secrets=True)
+    with on(laptop):
+        turnvault.forget(laptop.session().chat("zebracorn").close().id, yes=True)
+        turnvault.recall("cart", all_projects=True)
+        (witness := Path(laptop.places.cache, "witness")).touch()
+        turnvault.pull(remote)
+        assert witness.exists() and not laptop.places.has_unfinished_removal
+        assert turnvault.messages(session.id).data and turnvault.verify().data.files
+
+
+def test_machine_applies_to_current_and_not_to_a_path(home, laptop, remote, monkeypatch):
+    session = home.session().chat("At the desk")
+    laptop.session(WORK, session.id).chat("On the train")
+    machine = laptop.data("push", remote, "--allow-secrets")["machine"]
+    turnvault.pull(remote)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", session.id)
+    assert "On the train" in repr(turnvault.messages("current", machine=machine).data)
+    with pytest.raises(turnvault.InvalidArgsError, match="--machine"):
+        turnvault.messages(path=session.path, machine=machine)
+
+
+def test_another_machines_turns_are_resumed_in_our_folder(home, laptop, remote):
+    session = home.session().chat().close()
+    turnvault.push(remote, allow_secrets=True)
+    with on(laptop):
+        turnvault.pull(remote)
+        turnvault.restore(session.id, to=WORK)
+        carried_on(laptop, session, WORK).chat("On the train")
+        machine = turnvault.push(allow_secrets=True).data.machine
+    turnvault.pull()
+    for dry_run in (True, False):
+        assert turnvault.resume(session.id, machine=machine, dry_run=dry_run).data.cwd == SHOP
+    assert b"On the train" in session.path.read_bytes()
+
+
+def test_resuming_another_machines_copy_warns_if_ours_is_running(home, laptop, remote):
+    session = home.session().chat()
+    laptop.session(WORK, session.id).raw(session.path.read_bytes())
+    machine = laptop.data("push", remote, "--allow-secrets")["machine"]
+    turnvault.pull(remote)
+    assert warned(turnvault.resume(session.id, machine=machine), "is running")

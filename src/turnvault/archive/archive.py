@@ -15,7 +15,7 @@ from turnvault.archive.writer import Writer, writing
 from turnvault.errors import ArchiveError, NotFoundError
 from turnvault.home.places import Places
 from turnvault.home.private import make_folder, sync_folder
-from turnvault.home.walk import files_under
+from turnvault.home.walk import Warn, files_under
 
 MACHINES = "refs/remotes/machines/"
 _MAX_PACKS = 40
@@ -112,11 +112,14 @@ class Archive:
         assert self._is_locked
         return writing(self.git, self.objects, rewrite)
 
-    def tidy(self) -> None:
+    def tidy(self, warn: Warn) -> None:
         """Each write adds a pack. Merging them geometrically leaves the large, old ones alone."""
         packs = os.listdir(os.path.join(self.places.archive, "objects", "pack"))
         if sum(name.endswith(".pack") for name in packs) > _MAX_PACKS:
-            self.git.run("repack", "-dq", "--geometric=2", "--depth=10", "--threads=1", "--window-memory=32m")
+            try:
+                self.git.run("repack", "-dq", "--geometric=2", "--depth=10", "--threads=1", "--window-memory=32m")
+            except ArchiveError as error:
+                warn(f"Everything is saved, but the archive's packs could not be merged. {error}")
 
     def _create(self) -> None:
         import shutil

@@ -16,8 +16,7 @@ def trailers_for(archive: Archive, event: Event) -> dict[str, str]:
     if (size := event["size"]) is not None:
         trailers[SIZE] = str(size)
         if ledger := archive.manifest().ledgers.get(event["session_id"] or ""):
-            archived = sum(piece.version.size - piece.start + piece.add_newline for piece in ledger.history)
-            trailers[OFFSET] = str(archived + size - ledger.base.size)
+            trailers[OFFSET] = str(ledger.history_size + size - ledger.base.size)
     return trailers
 
 

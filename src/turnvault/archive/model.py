@@ -66,6 +66,10 @@ class Ledger(Struct, frozen=True, omit_defaults=True):
     pending: Edit | None = None  # a write that is not yet known to have happened
     previous: "Ledger | None" = None  # what holds if it did not
 
+    @property
+    def history_size(self) -> int:
+        return sum(piece.version.size - piece.start + piece.add_newline for piece in self.history)
+
     def versions(self) -> Iterator[Version]:
         yield self.base
         yield from (piece.version for piece in self.history)
@@ -130,6 +134,10 @@ class Manifest:
         return isinstance(other, Manifest) and (
             (self.shards, self.ledgers, self.removed) == (other.shards, other.ledgers, other.removed)
         )
+
+
+def first_fitting(stream: IO[bytes], *ledgers: Ledger | None) -> Ledger | None:
+    return next((each for each in ledgers if each and each.base.is_prefix_of(stream)), None)
 
 
 def hash_of(stream: IO[bytes], length: int) -> xxh3_128:

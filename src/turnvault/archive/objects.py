@@ -16,7 +16,7 @@ from turnvault.errors import ArchiveError
 
 T = TypeVar("T")
 
-_OBJECT_ID = re.compile("[0-9a-f]{40}")
+OBJECT_ID = re.compile("[0-9a-f]{40}")
 _TREE_ENTRY = re.compile(rb"\d+ ([^\0]+)\0(.{20})", re.DOTALL)
 
 
@@ -44,7 +44,7 @@ class Objects:
             self._process = None
 
     def read(self, object_id: str) -> bytes:
-        if not _OBJECT_ID.fullmatch(object_id):
+        if not OBJECT_ID.fullmatch(object_id):
             raise self._damage(repr(object_id))
         self._process = process = self._process or self._git.start("cat-file", "--batch", errors=subprocess.DEVNULL)
         assert process.stdin and process.stdout

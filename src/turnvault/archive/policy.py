@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from fnmatch import translate
 from typing import Literal
 
+from turnvault.home.private import SPARE_SUFFIX, TEMPORARY_SUFFIX
+
 Group = Literal["noise", "user"]
 GROUPS: tuple[Group, ...] = ("noise", "user")
 
@@ -29,7 +31,7 @@ _ANYWHERE = (
     *(".credentials*", "credentials", "*credentials*.json", ".claude.json*", ".config.json"),
     *(".env", ".env.*", ".netrc", ".npmrc", ".pypirc", ".git-credentials"),
     *(".ssh", "*.key", "*.pem", "*.p12", "*.pfx", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
-    *("*.bak", "*.turnvault-tmp", "*.turnvault-old", "*.sock", "*.lock", ".DS_Store"),
+    *("*.bak", f"*{TEMPORARY_SUFFIX}", f"*{SPARE_SUFFIX}", "*.sock", "*.lock", ".DS_Store"),
     *(".git", ".venv", ".cache", "node_modules", "__pycache__"),
 )
 

@@ -62,18 +62,11 @@ def snapshot(archive: Archive, label: Label, always: bool = False, only: list[st
                         manifest = new
                         result.commits += 1
             stamps.save()
-            _tidy(archive, result)
+            archive.tidy(result.warnings.append)
     if found.failures:
         named = "; ".join(found.failures[:_NAMED_FAILURES])
         raise IncompleteError(f"The rest is saved, but not these: {named}", failures=found.failures)
     return result
-
-
-def _tidy(archive: Archive, result: Snapshot) -> None:
-    try:
-        archive.tidy()
-    except ArchiveError as error:
-        result.warnings.append(f"Everything is saved, but the archive's packs could not be merged. {error}")
 
 
 class Keeper:

@@ -10,13 +10,13 @@ from turnvault.archive.archive import MACHINES, Archive
 from turnvault.archive.contents import versions_in
 from turnvault.archive.git import MAIN
 from turnvault.archive.model import Removed, Version
+from turnvault.archive.objects import OBJECT_ID
 from turnvault.errors import ArchiveError, InvalidArgsError, RefusedError
 from turnvault.home.private import opener
 
 REMOTE_BRANCHES = "refs/heads/machines/"
 _INCOMING = "refs/incoming/"
 _NAME = re.compile(r"[A-Za-z0-9][\w-]{0,80}", re.ASCII)
-_OBJECT_ID = re.compile("[0-9a-f]{40}")
 _BAD_PATH = re.compile(r"(^|/)\.{0,2}(/|$)|\0")
 
 
@@ -73,6 +73,7 @@ class Remote:
         """
         archive, incoming, ref = self._archive, _INCOMING + machine, MACHINES + machine
         removed, known = archive.manifest().removed, archive.heads().get(ref)
+        was_marked = archive.places.has_unfinished_removal
         if removed:
             purge.set_mark(archive.places, Removed())
         try:
@@ -89,6 +90,8 @@ class Remote:
                 purge.set_mark(archive.places, Removed())
             if removed:
                 purge.rewrite(archive, {ref: tip}, removed)
+                if archive.heads()[ref] == tip and not (was_marked or is_rewritten):  # all that came in is clean
+                    os.remove(archive.places.removal_mark)
             else:
                 archive.git.run("update-ref", ref, tip)
             _set(archive, f"pulled.{machine}.tip", tip)
@@ -142,7 +145,7 @@ def _require_sound(archive: Archive, revisions: list[str]) -> None:
 
 
 def _blob_sizes(archive: Archive, version: Version) -> list[tuple[str, int]]:
-    if not _OBJECT_ID.fullmatch(version.id):
+    if not OBJECT_ID.fullmatch(version.id):
         raise ArchiveError(f"It names the object {version.id!r}, which is not a git id.")
     chunks = archive.objects.chunks(version)
     ends = [*(offset for offset, _ in chunks[1:]), version.size]

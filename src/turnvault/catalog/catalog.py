@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from turnvault.catalog.library import Library, Transcript
 from turnvault.catalog.session import Session
 from turnvault.catalog.sources import close_archive
 from turnvault.catalog.sweep import sweep
-from turnvault.errors import ArchiveError
+from turnvault.errors import ArchiveError, RefusedError
 from turnvault.home import settings
 from turnvault.home.places import Places, StrPath
 from turnvault.home.walk import children
@@ -30,6 +31,7 @@ class Catalog:
         self.library = Library(self.places, not no_index, self.warn)
         self._listings: dict[str, tuple[list[str], list[str]]] = {}
         self._sessions: dict[str, list[Session]] = {}
+        self._by_id: dict[str, dict[str, list[Session]]] = {}
 
     def __enter__(self) -> "Catalog":
         return self
@@ -75,6 +77,20 @@ class Catalog:
     def distinct(self, sessions: list[Session]) -> list[Session]:
         return [session for session in sessions if not (session.machine and self._is_covered(session))]
 
+    def copies(self, session_id: str) -> list[Session]:
+        """Each session of that id, in any project and from any machine."""
+        projects = sorted(self._projects_by_id.get(session_id, ()), key=name_order)
+        return [each for project in projects for each in self._sessions_by_id(project).get(session_id, ())]
+
+    def require_one_copy(self, session_id: str) -> None:
+        """The client, and our record of edits, know a session by its id alone."""
+        paths = {os.path.realpath(each.path) for each in self.copies(session_id) if each.has_file}
+        if len(paths) > 1:
+            raise RefusedError(
+                f"Several projects hold session {session_id}, and there must be just one: {', '.join(sorted(paths))}. "
+                f"Move the others out of {self.places.projects}."
+            )
+
     def load_all(self, sessions: list[Session], depth: int, spilled: bool = False) -> list[Transcript]:
         transcripts = [transcript for session in sessions for transcript in session.transcripts]
         transcripts += [file for session in sessions for file in session.spilled.values()] if spilled else []
@@ -97,7 +113,10 @@ class Catalog:
         prefix, has_folder = os.path.join(self.places.projects, project, ""), set(folders)
         has_file = {name[:-6] for name in files if name.endswith(".jsonl") and name != ".jsonl"}
         partial = {name for name in has_folder - has_file if self._holds_sidecars(prefix + name)}
-        own, present = self._own_shelf, has_file | partial
+        present = has_file | partial
+        # A folder whose transcript is now in another project must not stand for that transcript.
+        shelf = (self._own_shelf.get(name) for name in present)
+        own = {each.id: each for each in shelf if each and (each.id in has_file or self._is_missing(each))}
         sessions = [
             Session(
                 self.places,
@@ -114,6 +133,15 @@ class Catalog:
                 sessions.append(Session(self.places, self.library, prefix + shelved.id, shelved=shelved))
         return sessions
 
+    def _sessions_by_id(self, project: str) -> dict[str, list[Session]]:
+        if project not in self._by_id:
+            found: dict[str, list[Session]] = {}
+            for session in self.sessions(project):
+                for each in (session, *session.flat_agents):
+                    found.setdefault(each.id, []).append(each)
+            self._by_id[project] = found
+        return self._by_id[project]
+
     def _adopt_flat_agents(self, sessions: list[Session]) -> list[Session]:
         flat = [session for session in sessions if session.id.startswith("agent-")]
         if not flat:
@@ -129,19 +157,11 @@ class Catalog:
 
     def _is_missing(self, shelved: "Shelved") -> bool:
         """Whether the archive must stand in for a session, because its id is nowhere on disk."""
-        return bool(shelved.machine) or shelved.id not in self._projects_by_id_on_disk
+        return bool(shelved.machine) or shelved.id not in self._ids_on_disk
 
     def _is_covered(self, copy: Session) -> bool:
         """Whether a better copy has every turn of this one: ours, else a longer one, else the first by machine."""
-        shelved = self._shelf_by_id.get(copy.id, [])
-        projects = {each.project for each in shelved} | set(self._projects_by_id_on_disk.get(copy.id, ()))
-        everywhere = (
-            each
-            for project in projects
-            for session in self.sessions(project)
-            for each in (session, *session.flat_agents)
-        )
-        for other in (each for each in everywhere if each.id == copy.id and each is not copy):
+        for other in (each for each in self.copies(copy.id) if each is not copy):
             ours, theirs = copy.main.facts, other.main.facts
             if not other.machine or (-theirs.turns, other.machine) < (-ours.turns, copy.machine):
                 same_place = next(other.main.turns(ours.turns, ours.turns), None)
@@ -162,11 +182,18 @@ class Catalog:
         return children(self.places.projects, self.warn)[1]
 
     @cached_property
-    def _projects_by_id_on_disk(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
+    def _ids_on_disk(self) -> set[str]:
+        return {name.removesuffix(".jsonl") for project in self._folders for name in self._listing(project)[0]}
+
+    @cached_property
+    def _projects_by_id(self) -> dict[str, set[str]]:
+        """Where an id may be, going by names alone."""
+        found: dict[str, set[str]] = {}
         for project in self._folders:
-            for name in self._listing(project)[0]:
-                found.setdefault(name.removesuffix(".jsonl"), []).append(project)
+            for name in chain(*self._listing(project)):
+                found.setdefault(name.removesuffix(".jsonl"), set()).add(project)
+        for shelved in self._shelf:
+            found.setdefault(shelved.id, set()).add(shelved.project)
         return found
 
     @cached_property
@@ -187,14 +214,7 @@ class Catalog:
 
     @cached_property
     def _shelf_by_project(self) -> "dict[str, list[Shelved]]":
-        return self._shelf_by("project")
-
-    @cached_property
-    def _shelf_by_id(self) -> "dict[str, list[Shelved]]":
-        return self._shelf_by("id")
-
-    def _shelf_by(self, field: str) -> "dict[str, list[Shelved]]":
         groups: dict[str, list[Shelved]] = {}
         for shelved in self._shelf:
-            groups.setdefault(getattr(shelved, field), []).append(shelved)
+            groups.setdefault(shelved.project, []).append(shelved)
         return groups

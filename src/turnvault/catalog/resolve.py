@@ -12,6 +12,7 @@ from turnvault.errors import InvalidArgsError, InvalidIdError, NotFoundError
 from turnvault.home import naming, settings
 
 _MAX_CANDIDATES = 10
+_SURE_ID_CHARS = 8
 _AGENT = "[A-Za-z0-9_-]+"
 Tier = Callable[[], list[Session]]
 
@@ -27,8 +28,10 @@ def resolve(
 ) -> tuple[Session, Transcript]:
     """The session, and the transcript in it that `text` addresses."""
     if path is not None:
-        if text is not None or project or claude_project:
-            raise InvalidArgsError("--path stands in for SESSION, --project and --claude-project. Give it alone.")
+        if text is not None or project or claude_project or machine:
+            raise InvalidArgsError(
+                "--path stands in for SESSION, --project, --claude-project and --machine. Give it alone."
+            )
         if not os.path.isfile(path):
             raise NotFoundError(f"{path} is not a regular file.")
         session = catalog.session_at(path)
@@ -40,11 +43,12 @@ def resolve(
     if head == "current":
         from turnvault.home.running import calling_session
 
-        head, tiers = calling_session(catalog.places), _tiers(catalog, None, None, None)
+        head, tiers = calling_session(catalog.places), _tiers(catalog, None, None, machine)
     is_id = bool(re.fullmatch("[A-Za-z0-9-]+", head))
     is_agent = bool(re.fullmatch(_AGENT, agent))
     if is_id and (is_agent or not colon) and (found := _by_id_or_slug(catalog, tiers, head)):
-        return _with_agent(found[0], agent or found[1])
+        agent_id = agent or found[1]
+        return _with_agent(found[0] if agent_id else _whole(catalog, found[0]), agent_id)
     if named := _by_name(catalog, tiers, text):
         return named, named.main
     name, _, last_part = text.rpartition(":")  # a name may hold colons of its own
@@ -62,6 +66,21 @@ def is_a_name(catalog: Catalog, text: str) -> bool:
     sessions = catalog.sessions_in(catalog.projects)
     catalog.library.load(session.main for session in sessions)
     return any(text.strip().casefold() in name.casefold() for session in sessions for name in _names(session))
+
+
+def require_sure_name(catalog: Catalog, session: Session, text: str) -> None:
+    """For what cannot be undone: given a second time, `text` must not find the next best session."""
+    is_id = text == session.id or (len(text) >= _SURE_ID_CHARS and session.id.lower().startswith(text.lower()))
+    if is_id or text == "current":
+        return
+    sessions, wanted = [session, *catalog.sessions_in(catalog.projects)], text.strip().casefold()
+    catalog.library.load(each.main for each in sessions)
+    named = {each.id for each in sessions if text in each.main.facts.slugs or wanted in map(str.casefold, _names(each))}
+    if named != {session.id}:
+        raise InvalidIdError(
+            f"This cannot be undone, so give {_SURE_ID_CHARS} or more characters of the id, or a whole slug or name "
+            f"that no other session has. {text!r} fits {', '.join(sorted(named | {session.id})[:_MAX_CANDIDATES])}."
+        )
 
 
 def _tiers(catalog: Catalog, project: str | None, folder: str | None, machine: str | None) -> list[Tier]:
@@ -158,6 +177,13 @@ def _only(catalog: Catalog, sessions: list[Session], text: str) -> Session:
     raise InvalidIdError(
         f"{text!r} fits {len(sessions)} sessions. Give more of it, or an id:{listed}", candidates=candidates
     )
+
+
+def _whole(catalog: Catalog, session: Session) -> Session:
+    """A folder that was left behind leads to its transcript, in whichever project that now is."""
+    if session.has_file or session.shelved:
+        return session
+    return next((each for each in catalog.copies(session.id) if each.has_file), session)
 
 
 def _with_agent(session: Session, agent_id: str | None) -> tuple[Session, Transcript]:

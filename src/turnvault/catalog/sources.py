@@ -152,8 +152,7 @@ class HistorySource(Source):
 
     def frozen_prefix(self) -> tuple[str, int]:
         pieces = self.ledger.history if self.ledger else ()
-        length = sum(piece.version.size - piece.start + piece.add_newline for piece in pieces)
-        return str(key_of(repr(pieces))) if pieces else "", length
+        return str(key_of(repr(pieces))) if pieces else "", self.ledger.history_size if self.ledger else 0
 
     def open(self) -> IO[bytes]:
         from turnvault.archive.streams import Stretch, joined

@@ -30,6 +30,8 @@ def run(name: str, function: Command, arguments: dict[str, Any], show: Printer, 
         if not _confirm("This cannot be undone. Go on?"):
             raise RefusedError("Nothing was removed.")
         arguments["yes"] = True
+        if name == "forget":  # by now the same words may fit another session
+            arguments["session"] = plan.data.session_id
     show(function(**arguments))
     return 0
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
-from turnvault.commands.keeping import sole_writer
-from turnvault.edit.apply import Bench, bench_for
+from turnvault.commands.keeping import sole_writer, warn_if_excluded
+from turnvault.edit.apply import Bench, bench_for, require_editable
 from turnvault.edit.plan import Draft
 
 CACHE_NOTE = "The next request writes the prompt cache once more, since its text has changed."
@@ -14,11 +14,16 @@ CACHE_NOTE = "The next request writes the prompt cache once more, since its text
 
 @contextmanager
 def laid_out(catalog: Catalog, session: Session, will_write: bool, in_place: bool = False) -> Iterator[Bench]:
-    if will_write and catalog.places.has_unfinished_removal:
-        with sole_writer(catalog):
-            pass  # taking the lock finishes it
-    with bench_for(session, will_write, whole_lines=in_place) as bench:
+    if will_write:
+        require_editable(session)
+        catalog.require_one_copy(session.id)
+    with (
+        sole_writer(catalog, dry_run=not will_write) as archive,
+        bench_for(archive, session, will_write, whole_lines=in_place) as bench,
+    ):
         yield bench
+        if bench.after is not bench.before:
+            warn_if_excluded(catalog, [session.relative_path])
 
 
 def require_transcript(session: Session, draft: Draft) -> None:

@@ -65,12 +65,12 @@ def fix(
         return answer(catalog, data, meta)
 
 
-def drop_stale_thinking(catalog: Catalog, session: Session) -> int:
-    """For a closed session that went on after a live clean. Returns the number of blocks dropped."""
-    with laid_out(catalog, session, will_write=True) as bench:
+def drop_stale_thinking(catalog: Catalog, session: Session, dry_run: bool) -> int:
+    """For a session that went on after a live clean. Returns the number of blocks that go."""
+    with laid_out(catalog, session, not dry_run) as bench:
         repair = Repair(bench)
         repair.drop_stale_thinking()
-        if repair.findings:
+        if repair.findings and not dry_run:
             bench.refuse_if_running()
             repair.check()
             bench.apply(repair.draft.stream, label_for(catalog, "fix", session.id), repair.is_seen)

@@ -27,6 +27,11 @@ from turnvault.transcript.text import instant, timestamp_of
 
 _EXAMPLES = 20
 _STUCK_SECONDS = 600
+_STUB_ADVICE = "Some sessions shrank to a stub. `turnvault restore SESSION` brings back the fuller version."
+_TRIMMED_ADVICE = (
+    "Some sessions shrank, and work went on in them. `turnvault history SESSION` lists the fuller versions, "
+    "and `turnvault reconstruct SESSION --at COMMIT` writes one out."
+)
 
 
 class Status(Struct):
@@ -87,8 +92,9 @@ def status(**options: Unpack[Home]) -> Answer[Status]:
         )
         for concern in (*_about_settings(places, client_settings, data), *_about_backups(places, data)):
             catalog.warn(concern)
-        if any(each.has_file and each.id in data.shrunk for each in own):
-            catalog.warn("Some sessions shrank. `turnvault restore SESSION` brings back the fuller version.")
+        for each in own:
+            if each.has_file and (saved := each.shelved and each.shelved.main) and saved.fuller:
+                catalog.warn(_STUB_ADVICE if saved.stub else _TRIMMED_ADVICE)
         return answer(catalog, data)
 
 

@@ -5,11 +5,13 @@ from contextlib import contextmanager, suppress
 
 from turnvault.archive.archive import Archive
 from turnvault.archive.label import Label
+from turnvault.archive.policy import Policy
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.options import Addressing, find
 from turnvault.errors import InvalidArgsError, TurnvaultError
 from turnvault.home.config import read_config
+from turnvault.home.naming import is_main_transcript
 from turnvault.home.settings import given_name, has_unreadable_state
 
 
@@ -43,9 +45,16 @@ def label_for(catalog: Catalog, trigger: str, session_id: str | None, no_name: b
 
 
 def _custom_title(catalog: Catalog, session_id: str) -> str | None:
-    copies = [each for project in catalog.projects for each in catalog.sessions(project) if each.id == session_id]
-    best = max(copies, key=lambda each: (each.has_file, not each.machine), default=None)
+    best = max(catalog.copies(session_id), key=lambda each: (each.has_file, not each.machine), default=None)
     return best.main.facts.custom_title if best else None
+
+
+def warn_if_excluded(catalog: Catalog, paths: list[str]) -> None:
+    """What we write over must be in the archive, or it could not be brought back."""
+    policy = Policy(read_config(catalog.places).exclude)
+    for path in paths:
+        if is_main_transcript(path) and not policy.allows(path):
+            catalog.warn(f"{path} is excluded from backups, but this command commits it to the archive all the same.")
 
 
 def purged_sessions(catalog: Catalog) -> list[Session]:

@@ -1,7 +1,6 @@
 """Following a project folder that was moved or renamed."""
 
 import os
-from collections import Counter
 from typing import Annotated, Unpack
 
 from msgspec import Struct
@@ -16,7 +15,7 @@ from turnvault.commands.options import DryRun, Home, open_catalog
 from turnvault.edit import moving
 from turnvault.errors import InvalidArgsError, NotFoundError, RefusedError
 from turnvault.home import naming
-from turnvault.home.running import Activity
+from turnvault.home.running import Activity, require_closed
 from turnvault.transcript.entry import Json
 
 
@@ -70,7 +69,8 @@ def move(
         else:
             old = _as_recorded(catalog, old_path)
             moves, memories = _of_project(catalog, old, new)
-        moves = [each for each in moves if not each.is_done]
+        # A project folder that is a link to another lists the same files again.
+        moves = list({_real_path(each.session): each for each in moves if not each.is_done}.values())
         _require_movable(catalog, moves)
         if not os.path.isdir(new):
             catalog.warn(f"{new} does not exist yet. Create it before resuming.")
@@ -78,6 +78,10 @@ def move(
             _carry_out(catalog, moves, memories, old, new)
         rows = [MovedSession(each.session.id, each.session.project, each.project, each.cwd) for each in moves]
         return answer(catalog, Moved(rows, bool(memories), dry_run), AnswerMeta(len(rows), len(rows)))
+
+
+def _real_path(session: Session) -> tuple[str, str]:
+    return os.path.realpath(os.path.dirname(session.path)), session.id
 
 
 def _as_recorded(catalog: Catalog, path: str) -> str:
@@ -143,15 +147,9 @@ def _memory_of(catalog: Catalog, project: str) -> str | None:
 
 def _require_movable(catalog: Catalog, moves: list[Move]) -> None:
     activity = Activity(catalog.places)
-    on_disk = (each for project in catalog.projects for each in catalog.sessions(project) if each.has_file)
-    copies = Counter(each.id for each in on_disk)
     for session in (each.session for each in moves):
-        if running := activity.evidence(session.id, session.path):
-            raise RefusedError(f"Session {session.id} is running: {running}. Close it and wait a minute.")
-        if copies[session.id] > 1:
-            raise RefusedError(
-                f"Several projects hold a {session.id}.jsonl, and the client needs just one. Delete the others."
-            )
+        require_closed(session.id, activity.evidence(session.id, session.path))
+        catalog.require_one_copy(session.id)
 
 
 def _carry_out(catalog: Catalog, moves: list[Move], memories: dict[str, str], old: str, new: str) -> None:

@@ -12,6 +12,7 @@ from turnvault.archive.model import Removed
 from turnvault.archive.scrub import Scrubber, combined, forgetting, redacting
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.copies import Copies
+from turnvault.catalog.resolve import require_sure_name
 from turnvault.catalog.secrets import MIN_LITERAL_CHARS, Detector, Found
 from turnvault.catalog.session import Session
 from turnvault.commands.answer import Answer, AnswerMeta, answer
@@ -23,7 +24,7 @@ from turnvault.edit.traces import Trace, find_traces, remnants_of, setup_files_w
 from turnvault.errors import InvalidArgsError, RefusedError, TurnvaultError
 from turnvault.home.naming import is_main_transcript
 from turnvault.home.records import owner_of
-from turnvault.home.running import Activity
+from turnvault.home.running import Activity, require_closed
 
 Yes = Annotated[bool, doc("Don't ask. It cannot be undone.")]
 _OUT_OF_REACH = (
@@ -101,11 +102,18 @@ def forget(
     """Delete a session for good: its files, its prompt history and every archived version."""
     with _removing(options, yes, dry_run) as (catalog, archive):
         found = _chosen(catalog, session, options)
+        require_sure_name(catalog, found, session or "")
+        if options.get("machine") and not all(each.machine for each in catalog.copies(found.id)):
+            raise RefusedError(
+                f"Session {found.id} is on this machine too, and `forget` deletes every copy. "
+                "If you mean that, leave out --machine."
+            )
         own_pastes, other_pastes = Copies(archive, [found], catalog.warn).pastes()
         removed = forgetting([each.id for each in (found, *found.flat_agents)], sorted(own_pastes - other_pastes))
         traces = find_traces(archive, Scrubber(removed), catalog.warn)
-        if evidence := Activity(catalog.places).evidence(found.id, found.path):
-            raise RefusedError(f"Session {found.id} is running: {evidence}. Close it and wait a minute.")
+        activity = Activity(catalog.places)
+        for each in catalog.copies(found.id):
+            require_closed(each.id, activity.evidence(each.id, each.path))
         if forks := _forks_of(catalog, found):
             catalog.warn(f"These sessions share turns with it, and stay: {', '.join(forks)}.")
         for trace in traces:
@@ -146,8 +154,10 @@ def _maskable(catalog: Catalog, copies: Copies) -> list[Found]:
 
 def _running(catalog: Catalog, traces: list[Trace]) -> list[str]:
     activity = Activity(catalog.places)
-    paths = {owner_of(each.path): each.path for each in traces if each.on_disk and is_main_transcript(each.path)}
-    return [name for name, path in paths.items() if name and activity.evidence(name, catalog.places.in_client(path))]
+    paths = [each.path for each in traces if each.on_disk and is_main_transcript(each.path)]
+    return [
+        name for path in paths if (name := owner_of(path)) and activity.evidence(name, catalog.places.in_client(path))
+    ]
 
 
 def _forks_of(catalog: Catalog, session: Session) -> list[str]:

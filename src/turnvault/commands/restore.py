@@ -12,7 +12,7 @@ from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.answer import Answer, AnswerMeta, answer
 from turnvault.commands.declare import command, doc
-from turnvault.commands.keeping import find_parent, label_for, purged_sessions, sole_writer
+from turnvault.commands.keeping import find_parent, label_for, purged_sessions, sole_writer, warn_if_excluded
 from turnvault.commands.options import Addressing, DryRun, Locating, SessionArg, one_of, open_catalog
 from turnvault.edit.placing import Holdings
 from turnvault.edit.restoring import Restoration, RestoredFile, Wish
@@ -85,6 +85,7 @@ def restore_sessions(
             progress.report("Restoring", len(done) + len(failures), len(sessions))
         if touched:
             snapshot(archive, label, only=touched)
+            warn_if_excluded(catalog, touched)
     _raise_for(failures, len(sessions))
     return done
 

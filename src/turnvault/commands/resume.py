@@ -12,7 +12,7 @@ from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command, doc
 from turnvault.commands.keeping import find_parent
 from turnvault.commands.options import Addressing, DryRun, SessionArg, open_catalog
-from turnvault.errors import NotFoundError
+from turnvault.errors import NotFoundError, RefusedError
 from turnvault.home.naming import folder_name
 from turnvault.home.running import Activity
 
@@ -39,19 +39,25 @@ def resume(
     """
     with open_catalog(options) as catalog:
         found = find_parent(catalog, session, options)
+        if os.path.realpath(found.path) != os.path.realpath(catalog.places.in_client(found.relative_path)):
+            raise RefusedError(
+                f"{found.path} is outside {catalog.places.projects}, so the client would not resume that file. "
+                "Give --claude-dir for the folder that holds its projects/."
+            )
         facts = found.main.facts
         if not facts.turns:
             raise NotFoundError(f"Session {found.id} has no turns to resume.")
-        if running := found.has_file and Activity(catalog.places).evidence(found.id, found.path):
+        local = found if found.has_file else next((each for each in catalog.copies(found.id) if each.has_file), None)
+        if running := local and Activity(catalog.places).evidence(local.id, local.path):
             catalog.warn(f"This session is running: {running}. Two clients on one session will fork it.")
         if facts.client in ("desktop", "ide") or (facts.client == "sdk" and facts.entrypoint != "sdk-cli"):
             owner = f"{facts.client} ({facts.entrypoint})"
             catalog.warn(f"This session belongs to another client, {owner}, and may misbehave in the CLI.")
-        _prepare(catalog, found, dry_run or bool(running))
-        cwd = facts.cwd or os.getcwd()
+        recorded, project = _prepare(catalog, found, local, dry_run or bool(running))
+        cwd = recorded or os.getcwd()
         if not os.path.isdir(cwd):
             catalog.warn(f"Its folder {cwd} is gone. If it moved, run `turnvault move`.")
-        elif folder_name(cwd) != found.project and "/.claude/worktrees/" in cwd:
+        elif folder_name(cwd) != project and "/.claude/worktrees/" in cwd:
             cwd = cwd.partition("/.claude/worktrees/")[0]
         # An id is a file name, and one that began with a dash would be read as a flag.
         argv = [
@@ -66,15 +72,37 @@ def resume(
         )
 
 
-def _prepare(catalog: Catalog, session: Session, change_nothing: bool) -> None:
-    if not session.has_file:
+def _prepare(catalog: Catalog, found: Session, local: Session | None, change_nothing: bool) -> tuple[str | None, str]:
+    """Returns the folder and the project of the copy that the client will open."""
+    if not found.has_file:
         from turnvault.commands.restore import restore_sessions
 
-        restore_sessions(catalog, [session], None, None, False, change_nothing)
-        if change_nothing:
-            catalog.warn(f"The session is not on disk. Run `turnvault restore {session.id[:8]}` before this command.")
-    elif not change_nothing and session.shelved and session.shelved.ledger:
-        from turnvault.commands.fix import drop_stale_thinking
+        (restored,) = restore_sessions(catalog, [found], None, None, False, change_nothing)
+        if not change_nothing:
+            with Catalog(catalog.places.claude_dir, no_index=True) as now:
+                now.warnings = catalog.warnings
+                return _prepare(now, now.session_at(restored.path), None, False)
+        words = found.id[:8] + (f" --machine {found.machine}" if found.machine else "")
+        catalog.warn(f"This copy of the session is not on disk. Run `turnvault restore {words}` before this command.")
+    if found.shelved and found.shelved.ledger:
+        _see_to_stale_thinking(catalog, found, change_nothing)
+    return (local or found).main.facts.cwd, (local or found).project
 
-        if dropped := drop_stale_thinking(catalog, session):
-            catalog.warn(f"Dropped {dropped} thinking blocks that were signed against text from before a live clean.")
+
+def _see_to_stale_thinking(catalog: Catalog, session: Session, change_nothing: bool) -> None:
+    from turnvault.commands.fix import drop_stale_thinking
+
+    stale = "thinking blocks that were signed against text from before a live clean"
+    refusal = ""
+    if not change_nothing:
+        try:
+            if dropped := drop_stale_thinking(catalog, session, dry_run=False):
+                catalog.warn(f"Dropped {dropped} {stale}.")
+            return
+        except RefusedError as error:
+            refusal = f" {error}"
+    if count := drop_stale_thinking(catalog, session, dry_run=True):
+        catalog.warn(
+            f"It has {count} {stale}, which the API may refuse. Once the session is closed, "
+            f"`turnvault fix {session.id[:8]} --apply` drops them.{refusal}"
+        )

@@ -1,4 +1,4 @@
-"""The one path by which a session is edited: snapshot, `.bak`, write, verify. No rule touches a file."""
+"""How `clean`, `fix` and `undo` write: snapshot, `.bak`, write, verify. No rule touches a file."""
 
 import io
 import os
@@ -14,15 +14,15 @@ from msgspec.structs import replace
 
 from turnvault.archive.archive import Archive
 from turnvault.archive.label import Label
-from turnvault.archive.model import Edit, Ledger
+from turnvault.archive.model import Edit, Ledger, first_fitting
 from turnvault.archive.scrub import Scrubber
 from turnvault.archive.snapshot import Keeper
 from turnvault.catalog.session import Session
 from turnvault.edit import files
+from turnvault.edit.baks import write_bak
 from turnvault.edit.ledger import settle, with_pending
 from turnvault.errors import RefusedError
-from turnvault.home.private import replacing
-from turnvault.home.running import Activity, last_foreign_write, note_own_write
+from turnvault.home.running import Activity, last_foreign_write, note_own_write, require_closed
 from turnvault.transcript.text import timestamp_of
 
 _TAIL_BYTES = 1 << 20
@@ -40,10 +40,7 @@ class Bench:
         self.size = 0
 
     def refuse_if_running(self, advice: str = "") -> None:
-        if self.running:
-            raise RefusedError(
-                f"Session {self.session.id} is running: {self.running}. Close it and wait a minute{advice}."
-            )
+        require_closed(self.session.id, self.running, advice)
 
     def apply(self, after: IO[bytes], label: Label, is_seen: bool, in_place: bool = False) -> None:
         """Make `after` the transcript. The caller has checked it."""
@@ -53,9 +50,7 @@ class Bench:
         foreign_write = last_foreign_write(session.places, session.id, session.path)
         edit = self._record(label, is_seen, in_place)
         try:
-            with replacing(session.path + ".bak", stat.S_IMODE(seen.st_mode)) as backup:
-                self.before.seek(0)
-                shutil.copyfileobj(self.before, backup)
+            write_bak(archive, session, self.before, stat.S_IMODE(seen.st_mode))
             if in_place:
                 self._require_only_appends(edit)
                 files.overwrite_lines(session.path, self.before, self.after)
@@ -68,7 +63,7 @@ class Bench:
                 note_own_write(session.places, session.id, session.path, foreign_write)
         finally:
             settle(archive, replace(label, trailers={"Edit": "after"}))
-        archive.tidy()
+        archive.tidy(session.library.warn)
 
     def _record(self, label: Label, is_seen: bool, in_place: bool) -> Edit:
         assert self.seen
@@ -82,13 +77,16 @@ class Bench:
                     "This session holds something that was redacted or forgotten, so it cannot be archived, "
                     "and without that it is not edited. Run `redact` on it again."
                 )
-        with archive.writing() as writer:
+        with archive.writing() as writer, ExitStack() as stack:
             keeper = Keeper(writer, archive.objects, old.removed)
-            mode = stat.S_IMODE(self.seen.st_mode)
-            saved = keeper.keep(relative, self.before, self.size, old.get(relative), self.seen.st_mtime_ns, mode)
+            # The copy may lack an unfinished last line, which would look like a shrink.
+            whole = stack.enter_context(open(session.path, "rb")) if self.size < self.seen.st_size else self.before
+            size, mode = whole.seek(0, io.SEEK_END), stat.S_IMODE(self.seen.st_mode)
+            saved = keeper.keep(relative, whole, size, old.get(relative), self.seen.st_mtime_ns, mode)
             assert saved
+            before = saved.version if whole is self.before else writer.store(self.before, self.size)[0]
             after, _ = writer.store(self.after, self.after.seek(0, io.SEEK_END))
-            edit = Edit(label.trigger, timestamp_of(time.time()), saved.version, after, in_place, is_seen)
+            edit = Edit(label.trigger, timestamp_of(time.time()), before, after, in_place, is_seen)
             new = old.copy()
             new.put(relative, saved)
             new.ledgers[session.id] = with_pending(
@@ -108,13 +106,14 @@ class Bench:
 
 
 @contextmanager
-def bench_for(session: Session, will_write: bool, whole_lines: bool = False) -> Iterator[Bench]:
-    """With `whole_lines`, a last line that a running client is still writing is left out of the copy."""
-    with Archive(session.places) as archive, ExitStack() as stack:
+def bench_for(archive: Archive, session: Session, will_write: bool, whole_lines: bool = False) -> Iterator[Bench]:
+    """With `will_write` the caller holds the lock.
+
+    With `whole_lines`, a last line that a running client is still writing is left out of the copy.
+    """
+    with ExitStack() as stack:
         if will_write:
-            _require_editable(session)
-            stack.enter_context(archive.locked())
-            settle(archive)
+            files.finish_replacing(session.path)
         room = session.places.data if will_write else None
         bench = Bench(archive, session, lambda: stack.enter_context(tempfile.TemporaryFile(dir=room)))
         before = bench.before
@@ -125,9 +124,7 @@ def bench_for(session: Session, will_write: bool, whole_lines: bool = False) -> 
             shutil.copyfileobj(source, before, _TAIL_BYTES)
         bench.size = _drop_unfinished_line(before) if whole_lines else before.tell()
         known = archive.manifest().ledgers.get(session.id) if will_write else session.shelved and session.shelved.ledger
-        bench.ledger = next(
-            (each for each in (known, known and known.previous) if each and each.base.is_prefix_of(before)), None
-        )
+        bench.ledger = first_fitting(before, known, known.previous) if known else None
         yield bench
 
 
@@ -148,7 +145,7 @@ def _drop_unfinished_line(stream: IO[bytes]) -> int:
     return stream.truncate(end)
 
 
-def _require_editable(session: Session) -> None:
+def require_editable(session: Session) -> None:
     if not session.has_file:
         raise RefusedError(f"Session {session.id} is not on disk. Run `turnvault restore {session.id[:8]}` first.")
     if session.path != session.places.in_client(session.relative_path):

@@ -1,6 +1,7 @@
 """The only two ways in which a transcript on disk is changed. Neither loses a line that a writer appends meanwhile."""
 
 import os
+import re
 import shutil
 import stat
 import time
@@ -10,10 +11,10 @@ from typing import IO
 
 from turnvault.archive.scrub import overwrite
 from turnvault.errors import RefusedError
-from turnvault.home.private import replacing
-from turnvault.home.walk import stamp_of
+from turnvault.home.private import SPARE_SUFFIX, replacing
+from turnvault.home.walk import children, stamp_of
 
-_OLD_SUFFIX = ".turnvault-old"
+_SPARE = re.compile(rf"(.+)\.([0-9]+)-([0-9]+){re.escape(SPARE_SUFFIX)}", re.DOTALL)
 _QUIET_SECONDS = 0.05
 _MAX_QUIET_ROUNDS = 200
 
@@ -21,13 +22,13 @@ _MAX_QUIET_ROUNDS = 200
 def replace_closed(path: str, seen: os.stat_result, content: IO[bytes], keep_mtime: bool = True) -> None:
     """Put `content` in place of a file that nobody is writing, provided that it is still as it was `seen`."""
     path = os.path.realpath(path)
-    spare = path + _OLD_SUFFIX
+    length = content.seek(0, os.SEEK_END)
+    spare = f"{path}.{seen.st_size}-{length}{SPARE_SUFFIX}"  # all that `finish_spare` needs to know
     try:
         with replacing(path, stat.S_IMODE(seen.st_mode)) as new:
             content.seek(0)
             shutil.copyfileobj(content, new)
             new.flush()
-            length = new.tell()
             if keep_mtime:
                 os.utime(new.name, ns=(seen.st_atime_ns, seen.st_mtime_ns))
             os.fsync(new.fileno())
@@ -48,12 +49,20 @@ def replace_closed(path: str, seen: os.stat_result, content: IO[bytes], keep_mti
         os.remove(spare)
 
 
-def finish_replacing(path: str, old_length: int, new_length: int) -> None:
-    """After a crash in `replace_closed`: carry over what only the old file has."""
-    path = os.path.realpath(path)
-    spare = path + _OLD_SUFFIX
-    if not (os.path.exists(spare) and os.path.exists(path)):
+def finish_replacing(path: str) -> None:
+    """After a crash in `replace_closed`. It must come before any other change to the file, which moves its offsets."""
+    folder, name = os.path.split(os.path.realpath(path))
+    for each in children(folder, lambda _: None)[0]:
+        if each.startswith(f"{name}."):
+            finish_spare(os.path.join(folder, each))
+
+
+def finish_spare(spare: str) -> None:
+    """If that is an old file that `replace_closed` left, carry over what it gained, and delete it."""
+    found = _SPARE.fullmatch(spare)
+    if not (found and os.path.exists(path := found[1])):
         return
+    old_length, new_length = int(found[2]), min(int(found[3]), os.path.getsize(path))
     if not os.path.samefile(spare, path):
         with open(spare, "rb") as old, open(path, "rb") as new:
             old.seek(old_length)

@@ -9,7 +9,7 @@ from xxhash import xxh3_128
 
 from turnvault.archive.archive import Archive
 from turnvault.archive.label import Label
-from turnvault.archive.model import Edit, Ledger, Manifest, Piece, Saved
+from turnvault.archive.model import Edit, Ledger, Manifest, Piece
 from turnvault.edit import files
 from turnvault.home.naming import is_main_transcript, session_of
 from turnvault.home.private import remove_leftovers
@@ -49,15 +49,16 @@ def _settled(archive: Archive, manifest: Manifest, session: str, ledger: Ledger)
         path = archive.places.in_client(relative)
         if is_main_transcript(relative) and session_of(relative) == session and os.path.isfile(path):
             remove_leftovers(os.path.dirname(os.path.realpath(path)))
-            files.finish_replacing(path, edit.before.size, edit.after.size)
+            files.finish_replacing(path)
             with open(path, "rb") as stream:
                 # A repair may only append, and an undo may only cut, so the longer version decides.
                 is_old = edit.before.size > edit.after.size and edit.before.is_prefix_of(stream)
                 is_written = not is_old and edit.after.is_prefix_of(stream)
             if is_written:
                 status = os.stat(path)
+                mode = stat.S_IMODE(status.st_mode)
                 manifest.put(
-                    relative, Saved(edit.after, status.st_mtime_ns, stat.S_IMODE(status.st_mode), False, saved.fuller)
+                    relative, replace(saved, version=edit.after, mtime_ns=status.st_mtime_ns, mode=mode, gone=False)
                 )
                 done = replace(ledger, pending=None, previous=None)
                 return done if done.edits or not _history_is_the_file(archive, done) else None

@@ -1,5 +1,6 @@
 """Carrying a session to another project folder. Run again after a crash, it finishes the job."""
 
+import errno
 import os
 import shutil
 from typing import IO
@@ -8,8 +9,10 @@ import msgspec
 
 from turnvault.catalog.session import Session
 from turnvault.edit.apply import ends_line
+from turnvault.edit.baks import baks_of
+from turnvault.edit.files import finish_replacing
 from turnvault.errors import RefusedError
-from turnvault.home.private import make_folder
+from turnvault.home.private import TEMPORARY_SUFFIX, make_folder, opener, sync_folder
 from turnvault.home.running import last_foreign_write, note_own_write
 from turnvault.transcript.entry import Json
 
@@ -17,17 +20,18 @@ from turnvault.transcript.entry import Json
 def own_paths(session: Session) -> list[str]:
     """What a session has in its project's folder, with the transcript last."""
     flat = [agent.path for agent in session.flat_agents]
-    return list(filter(os.path.lexists, [session.stem, *flat, session.path + ".bak", session.path]))
+    return list(filter(os.path.lexists, [session.stem, *flat, *baks_of(session), session.path]))
 
 
 def require_room(session: Session, folder: str) -> None:
     target = os.path.join(folder, os.path.basename(session.path))
-    if session.has_file and target != session.path and os.path.lexists(target):
+    if session.has_file and os.path.lexists(target) and not _is_one_place(session.path, target):
         raise RefusedError(f"{target} already exists. Keep one of the two copies of {session.id}, then move it.")
 
 
 def move_session(session: Session, folder: str, cwd: str, more: list[Json]) -> list[str]:
     """Returns the files left behind because the new folder has others of their names."""
+    finish_replacing(session.path)
     foreign_write = last_foreign_write(session.places, session.id, session.path)
     left = []
     if os.path.dirname(session.path) != folder:
@@ -52,9 +56,16 @@ def note_new_place(file: IO[bytes], session_id: str, cwd: str, more: list[Json])
 
 def merge_into(source: str, target: str) -> list[str]:
     """Move a file or folder without writing over anything. Returns what had to stay."""
+    if _is_one_place(source, target):
+        return []
     if not os.path.lexists(target):
         make_folder(os.path.dirname(target))
-        shutil.move(source, target)
+        try:
+            os.rename(source, target)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            return _move_across_disks(source, target)
         return []
     if os.path.islink(source) or not (os.path.isdir(source) and os.path.isdir(target)):
         return [source]
@@ -63,6 +74,33 @@ def merge_into(source: str, target: str) -> list[str]:
         left += merge_into(os.path.join(source, name), os.path.join(target, name))
     remove_empty_folders(source)
     return left
+
+
+def _is_one_place(path: str, other: str) -> bool:
+    """As when one project's folder is a link to the other's."""
+    return len({(os.path.realpath(folder), name) for folder, name in map(os.path.split, (path, other))}) == 1
+
+
+def _move_across_disks(source: str, target: str) -> list[str]:
+    """File by file, and each appears whole or not at all."""
+    if os.path.islink(source):
+        shutil.move(source, target)
+    elif os.path.isdir(source):
+        make_folder(target)
+        return merge_into(source, target)
+    elif os.path.isfile(source):
+        temporary = target + TEMPORARY_SUFFIX  # the next run writes over what a killed one left
+        with open(source, "rb") as old, open(temporary, "wb", opener=opener) as new:
+            shutil.copyfileobj(old, new)
+            new.flush()
+            os.fsync(new.fileno())
+        shutil.copystat(source, temporary)
+        os.rename(temporary, target)
+        sync_folder(os.path.dirname(target))
+        os.remove(source)
+    else:
+        return [source]
+    return []
 
 
 def remove_empty_folders(top: str) -> None:

@@ -19,8 +19,6 @@ from turnvault.home.records import owner_of, record_files
 from turnvault.home.running import Activity, last_foreign_write, note_own_write
 from turnvault.home.walk import children
 
-_SPARE_SUFFIX = ".turnvault-old"
-
 
 def remove(archive: Archive, removed: Removed) -> list[str]:
     """Returns what could not be done. The caller holds the lock."""
@@ -71,10 +69,8 @@ def _clear_leftover(path: str) -> None:
     with suppress(OSError):
         if path.endswith(TEMPORARY_SUFFIX):
             os.remove(path)
-        elif path.endswith(_SPARE_SUFFIX):
-            transcript = path.removesuffix(_SPARE_SUFFIX)
-            length = min(os.path.getsize(path), os.path.getsize(transcript))  # masks keep lengths
-            files.finish_replacing(transcript, length, length)
+        else:
+            files.finish_spare(path)
 
 
 def _delete(places: Places, relative: str, scrubber: Scrubber) -> None:
@@ -130,9 +126,8 @@ def _scrub_own_files(places: Places, scrubber: Scrubber) -> None:
     for event in spool.waiting(places):
         if scrubber.is_forgotten(event["session_id"]):
             spool.remove(places, event)
-    notes = os.path.join(places.data, "own-writes")
-    for name in filter(scrubber.is_forgotten, children(notes, lambda _: None)[0]):
-        os.remove(os.path.join(notes, name))
+    for name in filter(scrubber.is_forgotten, children(places.own_writes, lambda _: None)[0]):
+        os.remove(os.path.join(places.own_writes, name))
     logged = spool.failures(places)
     kept = [scrubber.message(line) for line in logged if not scrubber.names_forgotten(line)]
     if kept != logged:

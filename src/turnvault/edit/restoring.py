@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from turnvault.archive.archive import Archive
 from turnvault.archive.label import Label
-from turnvault.archive.model import Saved, Version
+from turnvault.archive.model import Saved, Version, first_fitting
 from turnvault.archive.snapshot import snapshot
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
@@ -18,7 +18,7 @@ from turnvault.edit.placing import Holdings, copy_out, inside, relation
 from turnvault.errors import RefusedError
 from turnvault.home.naming import folder_name
 from turnvault.home.private import replacing
-from turnvault.home.running import Activity, note_own_write
+from turnvault.home.running import Activity, note_own_write, require_closed
 
 Action = Literal["restored", "replaced", "kept", "unchanged"]
 
@@ -55,6 +55,7 @@ class Restoration:
         self._project = local.project if local else self._final_project
         self._relative = f"projects/{self._project}/{session.id}.jsonl"
         self.transcript = inside(self._places.projects, f"{self._final_project}/{session.id}.jsonl")
+        self._brings_edit_record = bool(wish.is_exact or session.machine)
         self._cwd = wish.cwd or self._present_cwd()
         self._is_moving = bool(
             wish.cwd and local and (self._project, local.main.facts.cwd) != (self._final_project, wish.cwd)
@@ -80,7 +81,10 @@ class Restoration:
         return [path for step in self._steps for path in (step.relative, self._moved(step.relative))]
 
     def carry_out(self, label: Label) -> None:
-        doomed = {step.relative: os.stat(step.path) for step in self._writes if step.action == "replaced"}
+        replaced = [step for step in self._writes if step.action == "replaced"]
+        for step in replaced:
+            files.finish_replacing(step.path)
+        doomed = {step.relative: os.stat(step.path) for step in replaced}
         if doomed:
             snapshot(self._archive, label, only=list(doomed))
         for step in self._writes:
@@ -154,8 +158,9 @@ class Restoration:
     def _require_safe(self) -> None:
         if self._is_moving or any(step.action == "replaced" for step in self._writes):
             running = Activity(self._places).evidence(self.session.id, self._places.in_client(self._relative))
-            if running:
-                raise RefusedError(f"Session {self.session.id} is running: {running}. Close it and wait a minute.")
+            require_closed(self.session.id, running)
+        if self._brings_edit_record and any(step.relative == self._relative for step in self._writes):
+            self._catalog.require_one_copy(self.session.id)
         if self._is_moving and self._local:
             moving.require_room(self._local, os.path.dirname(self.transcript))
 
@@ -171,7 +176,7 @@ class Restoration:
 
     def _finish_transcript(self, step: _Step, label: Label) -> None:
         path = step.path
-        if self._wish.is_exact or self.session.machine:
+        if self._brings_edit_record:
             self._match_edit_record(step, label)
         if self._cwd and not self._is_moving:
             with Catalog(self._places.claude_dir, no_index=True) as now:
@@ -188,7 +193,7 @@ class Restoration:
         new = old.copy()
         candidates = (self._holdings.ledger(self.session), new.ledgers.pop(self.session.id, None))
         with open(step.path, "rb") as stream:
-            if fitting := next((each for each in candidates if each and each.base.is_prefix_of(stream)), None):
+            if fitting := first_fitting(stream, *candidates):
                 new.ledgers[self.session.id] = fitting
         replaced = old.get(self._relative)
         if fitting and replaced and replaced.version in fitting.versions():  # our own edit, so it is no shrink
@@ -203,6 +208,5 @@ def _local_copy(catalog: Catalog, session: Session) -> Session | None:
         return session
     if not (session.machine or session.has_folder):
         return None
-    copies = [each for project in catalog.projects for each in catalog.sessions(project) if each.id == session.id]
-    on_disk = [each for each in copies if each.has_file or each.has_folder]
+    on_disk = [each for each in catalog.copies(session.id) if each.has_file or each.has_folder]
     return max(on_disk, key=lambda each: each.has_file, default=None)

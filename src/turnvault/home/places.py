@@ -29,6 +29,7 @@ class Places:
         self.archive = os.path.join(self.data, "archive.git")
         self.spool = os.path.join(self.data, "spool")
         self.log = os.path.join(self.data, "hooks.log")
+        self.own_writes = os.path.join(self.data, "own-writes")
         self.removal_mark = os.path.join(self.data, "removing")
         self.cache = os.path.join(cache, name, "index")
 

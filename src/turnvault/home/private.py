@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from io import BufferedWriter
 
 TEMPORARY_SUFFIX = ".turnvault-tmp"
+SPARE_SUFFIX = ".turnvault-old"
 
 
 def make_folder(path: str) -> None:

@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from turnvault.errors import NotFoundError
+from turnvault.errors import NotFoundError, RefusedError
 from turnvault.home.places import Places
 from turnvault.home.private import replacing
 from turnvault.home.settings import read_object, string_at
@@ -27,6 +27,11 @@ class Activity:
             return f"process {client['pid']} has it open"
         age = time.time() - last_foreign_write(self._places, session_id, transcript)
         return f"it was written {max(age, 0):.0f} s ago" if abs(age) < RECENT_SECONDS else None
+
+
+def require_closed(session_id: str, evidence: str | None, advice: str = "") -> None:
+    if evidence:
+        raise RefusedError(f"Session {session_id} is running: {evidence}. Close it and wait a minute{advice}.")
 
 
 def last_foreign_write(places: Places, session_id: str, transcript: str) -> float:
@@ -60,7 +65,7 @@ def calling_session(places: Places) -> str:
 
 
 def _note_path(places: Places, session_id: str) -> str:
-    return os.path.join(places.data, "own-writes", session_id)
+    return os.path.join(places.own_writes, session_id)
 
 
 def _registry(places: Places) -> list[Json]:

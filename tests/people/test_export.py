@@ -195,3 +195,14 @@ def test_every_public_session_exports_with_all_its_turns(shared):
         if path.stat().st_size:
             answer = turnvault.export(path=path, out="out.html", force=True, no_index=True)
             assert Path("out.html").read_text("utf-8").count(' id="turn-') == answer.data.turns, path
+
+
+@pytest.mark.parametrize("holder", ["attachment", "toolUseResult", "subagent"])
+def test_redact_masks_a_password_known_only_from_what_is_not_exported(home, holder):
+    password = "".join(chr(97 + n * 5 % 26) + str(n % 10) for n in range(8))
+    session, file = home.session().chat("Read @.env", f"It is {password}"), {"content": f"DB_PASSWORD={password}\n"}
+    if holder == "toolUseResult":
+        session.result(session.call("Read", file_path=".env"), "1 line", toolUseResult={"file": file})
+    else:
+        (session.subagent("a1") if holder == "subagent" else session).entry("attachment", attachment=file)
+    assert "It is " + "*" * 16 in exported(session.id, "html", redact=True)[1].text

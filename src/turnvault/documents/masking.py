@@ -2,11 +2,15 @@
 
 import re
 from collections import deque
+from collections.abc import Iterator
 
+from turnvault.catalog.library import Transcript
 from turnvault.catalog.secrets import Detector
 from turnvault.catalog.session import Session
-from turnvault.documents.content import Mask
+from turnvault.documents.content import Mask, printable
 from turnvault.documents.narrator import Narrator
+from turnvault.errors import ArchiveError
+from turnvault.transcript.reader import split_lines
 
 
 def mask_for(session: Session) -> Mask:
@@ -19,6 +23,8 @@ def mask_for(session: Session) -> Mask:
         return text
 
     deque(Narrator(session, note).document(session.main, 1, session.main.facts.turns).parts, maxlen=0)
+    for transcript in session.transcripts:  # attachments and `toolUseResult` are not exported, but may name one
+        literals.update(printable(found.literal) for _, _, found in detector.in_lines(_lines(transcript)))
     masks = {literal: re.sub("[^\n]", "*", literal) for literal in sorted(literals, key=len, reverse=True)}
 
     def mask(text: str) -> str:
@@ -27,3 +33,11 @@ def mask_for(session: Session) -> Mask:
         return detector.masked(text)  # a running session may have gained one since
 
     return mask
+
+
+def _lines(transcript: Transcript) -> Iterator[bytes]:
+    try:
+        with transcript.source.open() as stream:
+            yield from (data for _, _, data in split_lines(stream))
+    except (OSError, ArchiveError) as error:
+        transcript.fail(error)

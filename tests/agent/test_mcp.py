@@ -218,3 +218,26 @@ def test_real_questions_take_few_calls_and_bytes(shared, tmp_path_factory, monke
     assert len("".join(replies).encode()) < 12_000
     for reply, (_, following) in zip(replies, calls[1:], strict=False):
         assert all(part in reply for part in following["session"].split(":"))
+
+
+def test_usage_by_day_starts_with_the_latest(home):
+    for day in range(1, 32):
+        home.session(start=f"2026-03-{day:02}T12:00:00Z").chat()
+    home.session().assistant(timestamp=None)
+    days = [row.key for row in turnvault.usage().data.rows]
+    body = ask("usage")
+    assert [row["key"] for row in body["rows"]] == days[30:0:-1] and "offset=30" in body["more"]
+    assert [row["key"] for row in ask("usage", offset=30)["rows"]] == [days[0], "unknown"]
+
+
+def test_origin_gives_one_session_unless_asked_for_more(home):
+    for _ in range(3):
+        home.session().tool("Write", "ok", file_path=f"{SHOP}/cart.py", content="x")
+    asked = {"file": "cart.py", "origin": True, "all_projects": True}
+    assert [len(ask("search", **asked, **more)["results"]) for more in ({}, {"limit": 2})] == [1, 2]
+
+
+def test_more_names_only_arguments_that_show_has(home):
+    session = home.session().chat("x" * 9000)
+    more = ask("show", claude_dir=str(home.claude), session=session.id, turn="1")["more"]
+    assert re.fullmatch(f"show session={session.id} turn=1 skip_chars=[0-9]+", more)

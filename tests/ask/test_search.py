@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from asking import column, data, evidence, found
+from asking import both_ways, column, data, evidence, found
 from builders import SHOP, text
 
 import turnvault as tv
@@ -133,3 +133,26 @@ def test_a_file_is_the_same_through_a_symlink_or_a_worktree(home, tmp_path):
     assert turns(real / "a.py") == [1, 2, 3]
     assert turns(real / ".claude/worktrees/w/a.py") == [2]
     assert turns("A.PY") == [1, 2, 3, 4]
+
+
+def test_origin_credits_the_session_that_a_fork_copied(home):
+    parent = home.session(SHOP, "b-parent").tool("Write", "ok", file_path=f"{SHOP}/cart.py", content="x")
+    for name in ("a-fork", "c-fork"):
+        home.session(SHOP, name).raw(parent.path.read_bytes()).chat()
+    assert column(found(file="cart.py", origin=True), "session_id") == [parent.id]
+
+
+@pytest.mark.parametrize("sort", ["session-newest", "match-earliest", "match-newest", "project"])
+def test_a_page_is_a_stretch_of_the_whole_answer(home, sort):
+    for number in range(12):
+        session = home.session(f"/p{number % 3}", start=f"2026-03-0{number * 5 % 4 + 1}T09:00:00Z")
+        for turn in range(number % 5 + 1):
+            session.user(f"cart {turn}").spill(f"{turn}.txt", f"cart {turn} " * 9)
+    whole = found(text="cart", output="cart", sort=sort)
+    for row in whole:
+        del row["matches"]["evidence"][3:]
+    answer = both_ways(
+        tv.search, all_projects=True, text="cart", output="cart", sort=sort, limit=2, offset=1, max_evidence=3
+    )
+    assert answer["data"] == whole[1:3]
+    assert [answer["_meta"][key] for key in ("total", "returned", "hasMore")] == [12, 2, True]

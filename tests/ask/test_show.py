@@ -105,3 +105,19 @@ def test_edges(home):
     assert "--path" in data(tv.show, path=session.path, turn="1")["more"]
     with pytest.raises(tv.InvalidArgsError):
         tv.show(session.id, turn="1", around=1)
+
+
+@pytest.mark.parametrize("tag", ["system-reminder", "task-notification", "bash-stdout"])
+def test_a_note_from_the_client_is_never_the_title(home, tag):
+    session = home.session().user([text(f"<{tag}>Be brief</{tag}>"), text("Fix the cart")])
+    answer = data(tv.show, session.id)
+    assert (answer["title"], column(answer["turns"], "kind")) == ("Fix the cart", ["note", "prompt"])
+
+
+def test_a_shortened_output_gives_its_whole_length(home):
+    session = home.session().spill("a.txt", "é" * 50_000).spill("b.txt", "x" * 60_000)
+    rows = data(tv.show, session.id)["turns"]
+    assert [row["text"].rpartition("...")[2] for row in rows[1::2]] == [
+        "[truncated, 50000 chars]",
+        "[truncated, 60000 chars]",
+    ]

@@ -139,3 +139,16 @@ def test_csv_cells_are_not_formulas(home):
     home.session().chat().title("=cmd()")
     [row] = csv.DictReader(home.run("usage", "--by", "session", "--csv").stdout.decode().splitlines())
     assert (row["title"], row["output"]) == ("'=cmd()", "20")
+
+
+def test_a_fork_that_has_added_nothing_still_shows_what_it_inherited(home):
+    parent = home.session("/z", "parent").assistant(model=OPUS, usage=tokens(1000))
+    home.session("/a", "fork").raw(parent.path.read_bytes()).user("and then?")
+    assert by("session", "cost_usd") == {"parent": 0.005, "fork": 0}
+    assert by("session", "inherited_cost_usd") == {"parent": 0, "fork": 0.005}
+    assert list(by("project")) == ["-z"]
+
+
+def test_usage_counts_skipped_lines(home):
+    home.session().chat().raw(b"junk\n")
+    assert both_ways(tv.usage)["_meta"]["skipped_lines"] == 1

@@ -29,7 +29,8 @@ _SCHEMA = [
     "CREATE TABLE notes(name TEXT PRIMARY KEY, value)",
 ]
 _PER_SEGMENT = ("offsets", "spends", "responses", *STORES, "passages", "passage_spots")
-_LAYOUT = key_of(f"{__version__} {_SCHEMA} {Facts.__struct_fields__}") & 0x7FFFFFFF
+_REVISION = 2  # raise it when a stored fact changes its meaning
+_LAYOUT = key_of(f"{__version__} {_REVISION} {_SCHEMA} {Facts.__struct_fields__}") & 0x7FFFFFFF
 _LOCK_WAIT_SECONDS = 60
 
 # How much is known of a file. Tool traffic is most of the work, so it waits for a query that needs it.

@@ -67,6 +67,19 @@ class TimedScoping(Scoping, total=False):
     since: Annotated[str | None, doc("Within this long of now: 90m, 12h, 3d, 2w.", "DURATION")]
 
 
+class WhichCopy(TypedDict, total=False):
+    claude_project: Annotated[str | None, doc("With a session, look only in this folder under projects/.", "NAME")]
+    machine: Annotated[str | None, doc("With a session, take the copy pulled from this machine.", "NAME")]
+
+
+class Choosing(Scoping, WhichCopy, total=False):
+    """For a command that covers a scope, or else one named session."""
+
+
+class TimedChoosing(TimedScoping, WhichCopy, total=False):
+    pass
+
+
 class Window(Struct):
     start: float = float("-inf")
     end: float = float("inf")
@@ -115,14 +128,17 @@ def scope_of(catalog: Catalog, options: Scoping) -> scope.Scope:
 
 
 def sessions_of(
-    catalog: Catalog, options: Scoping, session: str | None
+    catalog: Catalog, options: Choosing, session: str | None
 ) -> tuple[scope.Scope, list[Session], str | None]:
     """The sessions in scope or, given --session, that one, and then the subagent that it names, if it does."""
+    folder, machine = options.get("claude_project"), options.get("machine")
     if session is None:
+        if folder or machine:
+            raise InvalidArgsError("--claude-project and --machine need a session, since they choose among its copies.")
         covered = scope_of(catalog, options)
         return covered, catalog.sessions_in(covered.names), None
-    everywhere = options.get("all_projects") or not options.get("project")
-    found, transcript = resolve(catalog, session, project=None if everywhere else options.get("project"))
+    project = None if options.get("all_projects") else options.get("project")
+    found, transcript = resolve(catalog, session, project=project, claude_project=folder, machine=machine)
     near = (
         scope_of(catalog, options)
         if options.get("all_projects")

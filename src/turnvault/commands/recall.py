@@ -13,7 +13,7 @@ from turnvault.catalog.session import Session, State
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.declare import command, doc
 from turnvault.commands.matching.excerpts import best_excerpt, within_bytes
-from turnvault.commands.options import TimedScoping, Window, open_catalog, sessions_of, transcripts_of, window_of
+from turnvault.commands.options import TimedChoosing, Window, open_catalog, sessions_of, transcripts_of, window_of
 from turnvault.commands.rows import SessionRef, originals_first, ref_to
 from turnvault.errors import FormatError
 
@@ -42,7 +42,7 @@ def recall(
     *,
     session: Annotated[str | None, doc("Search only this session.", "SESSION")] = None,
     subagents: Annotated[bool, doc("Search subagents too.")] = True,
-    **options: Unpack[TimedScoping],
+    **options: Unpack[TimedChoosing],
 ) -> Answer[list[Hit]]:
     """Find the turns that best answer a question, in talk, thinking, tool inputs and outputs.
 

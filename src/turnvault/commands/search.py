@@ -14,14 +14,14 @@ from turnvault.commands.matching.selectors import Selectors
 from turnvault.commands.options import (
     Branch,
     Last,
-    TimedScoping,
+    TimedChoosing,
     open_catalog,
     require_last,
     sessions_of,
     transcripts_of,
     window_of,
 )
-from turnvault.commands.rows import filtered, newest_first
+from turnvault.commands.rows import filtered, newest_first, originals_first
 from turnvault.commands.search_rows import (
     BucketRow,
     CounterRow,
@@ -71,7 +71,7 @@ def search(
     counter_regex: Annotated[list[str] | None, doc("The same, as a regular expression.", "NAME=REGEX")] = None,
     per_subagent: Annotated[bool, doc("With counters, a row for each transcript.")] = False,
     bucket: Annotated[Literal["none", "day", "week"], doc("With counters, a row for each period.")] = "none",
-    **options: Unpack[TimedScoping],
+    **options: Unpack[TimedChoosing],
 ) -> Answer[list[Row]]:
     """Find the sessions that hold exact text, commands, outputs or file accesses.
 
@@ -102,7 +102,9 @@ def search(
         catalog.library.load(each.main for each in sessions if branch is not None or not window.is_open)
         files = [(each, transcripts_of(each, agent_id, subagents)) for each in filtered(sessions, branch, window)]
         refs = {ref.project: ref for ref in scope.included}
-        groups = _sorted(list(matching_groups(catalog, files, selectors, origin)), sort or "session-newest", refs)
+        groups = _sorted(
+            list(matching_groups(catalog, files, selectors, origin)), sort or "session-newest", refs, origin
+        )
         rows: Sequence[Row]
         if aggregate == "counters":
             counted = [row for each in groups for row in counter_rows(each, refs[each.session.project], per_subagent)]
@@ -149,8 +151,10 @@ def _check(selectors: Selectors, aggregate: Aggregate, bucket: str) -> None:
         )
 
 
-def _sorted(groups: list[Group], sort: Sort, refs: dict[str, ProjectRef]) -> list[Group]:
+def _sorted(groups: list[Group], sort: Sort, refs: dict[str, ProjectRef], origin: bool) -> list[Group]:
     groups = newest_first(groups, lambda group: group.session.main.facts.timestamp)
+    if origin:  # a fork copies the Write with its time
+        groups.sort(key=lambda group: originals_first(group.session))
     if sort == "project":
         return sorted(groups, key=lambda group: _project_order(refs[group.session.project]))
     if sort == "match-newest":

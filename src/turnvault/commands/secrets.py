@@ -9,7 +9,7 @@ from turnvault.catalog.copies import Copies, Sighting
 from turnvault.catalog.secrets import INSTALL_ADVICE, Detector
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.declare import command, doc
-from turnvault.commands.options import AllProjects, Home, Paging, Project, Scoping, one_of, open_catalog, sessions_of
+from turnvault.commands.options import Choosing, one_of, open_catalog, sessions_of
 
 
 class Leak(Struct):
@@ -22,22 +22,18 @@ class Leak(Struct):
     only_archived: bool
 
 
-class Searching(Home, Paging, total=False):
-    project: Project
-    all_projects: AllProjects
-
-
 @command("secrets --all-projects")
 def secrets(
     session: Annotated[str | None, doc("Only this session. Default: this project's sessions.", "SESSION")] = None,
-    **options: Unpack[Searching],
+    **options: Unpack[Choosing],
 ) -> Answer[list[Leak]]:
     """Report keys and tokens, masked, in every copy of what was said. Nothing is sent anywhere."""
     one_of(session=session, all_projects=options.get("all_projects"))
     with open_catalog(options) as catalog, Archive(catalog.places) as archive:
         catalog.places.require_claude_dir()
-        scoping: Scoping = {"project": options.get("project")}
-        sessions = None if options.get("all_projects") else sessions_of(catalog, scoping, session)[1]
+        is_narrowed = options.get("project_glob") or options.get("claude_project") or options.get("machine")
+        is_everything = options.get("all_projects") and not is_narrowed
+        sessions = None if is_everything else sessions_of(catalog, options, session)[1]
         detector = Detector(require_scanner=False)
         if not detector.has_scanner:
             catalog.warn(f"Only a few rules were applied, since the secret scanner is missing. {INSTALL_ADVICE}")

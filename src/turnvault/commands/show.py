@@ -15,11 +15,11 @@ from turnvault.commands.declare import command, doc
 from turnvault.commands.options import SessionArg, SessionList, TurnRange, addressed, one_of, turn_range
 from turnvault.transcript.calls import endings_in, outcome
 from turnvault.transcript.conversation import Item, Kind, items_in
-from turnvault.transcript.text import cut
+from turnvault.transcript.text import address, cut
 
 DEFAULT_BUDGET = 7800
 _AROUND = 5
-_ENVELOPE_BYTES = 450
+_ENVELOPE_BYTES = 390
 _MIN_ROW_BYTES = 40
 # Room is shared in these proportions. At the smallest scale they are characters.
 _SHARES: dict[Kind, int] = {"prompt": 600, "reply": 600, "summary": 400, "call": 160, "compaction": 100}
@@ -71,8 +71,8 @@ def show(
         data = Shown(
             found.id, transcript.agent_id, cut(facts.title or "", 200) or None, facts.turns, facts.started_at, [], None
         )
-        budget = max_chars - _ENVELOPE_BYTES - _size([data.title, catalog.warnings])
-        again = f"turnvault show {_address(transcript, options.get('path'))} --turn"
+        again = f"turnvault show {_naming(found, transcript, options)} --turn"
+        budget = max_chars - _ENVELOPE_BYTES - _size([data.title, again, catalog.warnings])
         if start < end and not skip_chars and (fitted := _fitted(rows, budget, around, start)) is not None:
             data.turns, end = fitted, rows[len(fitted)].n - 1 if len(fitted) < len(rows) else end
             data.more = f"{again} N gives a truncated turn in full" if fitted != rows else None
@@ -155,12 +155,21 @@ def _chars_within(text: str, room: int) -> int:
     return bisect_left(range(1, len(text) + 1), True, key=lambda n: _size(text[:n]) > room)
 
 
-def _address(transcript: Transcript, path: str | None) -> str:
-    if path:
+def _naming(session: Session, transcript: Transcript, options: SessionList) -> str:
+    """The words that lead a shell back to this very copy."""
+    flags = {
+        "--path": options.get("path"),
+        "--project": options.get("project"),
+        "--claude-project": options.get("claude_project"),
+        "--machine": session.machine,
+        "--claude-dir": options.get("claude_dir"),
+    }
+    words = [] if flags["--path"] else [address(session.id, transcript.agent_id)]
+    if given := [str(word) for flag in flags.items() if flag[1] for word in flag]:
         import shlex
 
-        return f"--path {shlex.quote(path)}"
-    return f"{transcript.session_id}:{transcript.agent_id}" if transcript.agent_id else transcript.session_id
+        words.append(shlex.join(given))
+    return " ".join(words)
 
 
 def _size(value: object) -> int:

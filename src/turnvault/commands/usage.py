@@ -16,7 +16,7 @@ from turnvault.catalog.spending import charges
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.costs import Bill
 from turnvault.commands.declare import command, doc
-from turnvault.commands.options import TimedScoping, open_catalog, sessions_of, transcripts_of, window_of
+from turnvault.commands.options import TimedChoosing, open_catalog, sessions_of, transcripts_of, window_of
 from turnvault.commands.rows import originals_first
 from turnvault.commands.tokens import Totals, totals_of
 from turnvault.errors import InvalidArgsError
@@ -45,6 +45,10 @@ class Usage(Struct):
     unpriced: list[str]
 
 
+class Covering(TimedChoosing, total=False):
+    project: Annotated[str | None, doc("The project's path. Default: every project.", "PATH")]
+
+
 @command("usage --by week --since 8w")
 def usage(
     *,
@@ -53,7 +57,8 @@ def usage(
     timezone: Annotated[
         str | None, doc("The zone of days and bare dates, such as Europe/Paris. Default: local.", "ZONE")
     ] = None,
-    **options: Unpack[TimedScoping],
+    newest_first: Annotated[bool, doc("Put the latest day, week or month first.")] = False,
+    **options: Unpack[Covering],
 ) -> Answer[Usage]:
     """Add up tokens and cost, over all projects unless one is named.
 
@@ -81,6 +86,8 @@ def usage(
             cost = prices.cost(spend)
             if share == "copy":
                 inherited[transcript.session_id].add(spend, cost)
+                if by == "session":  # a fork has a row even if it has spent nothing itself
+                    bills.setdefault(transcript.session_id, Bill())
             else:
                 whole.add(spend, cost)
                 bills[key_of(transcript, spend)].add(spend, cost)
@@ -88,13 +95,18 @@ def usage(
             UsageRow(key, bill.input, bill.output, bill.cache_read, bill.cache_create, bill.cost_usd, bill.responses)
             for key, bill in sorted(bills.items())
         ]
-        shown, meta = page(rows if by in _PERIODS else sorted(rows, key=lambda row: -(row.cost_usd or 0)), options)
+        if by not in _PERIODS:
+            rows.sort(key=lambda row: -(row.cost_usd or 0))
+        elif newest_first:
+            rows.sort(key=lambda row: (row.key != "unknown", row.key), reverse=True)
+        shown, meta = page(rows, options)
         if by == "session":
             titles = {each.id: each.main.facts.title for each in sessions}
             for row in shown:
                 row.title, row.inherited_cost_usd = titles[row.key], inherited[row.key].cost_usd
         whole.warn_of_unpriced(catalog)
-        return answer(catalog, Usage(by, totals_of(whole), shown, sorted(whole.unpriced)), meta)
+        skipped_lines = sum(file.skipped_lines for file in files)
+        return answer(catalog, Usage(by, totals_of(whole), shown, sorted(whole.unpriced)), meta, skipped_lines)
 
 
 def _zone(name: str | None) -> tzinfo | None:

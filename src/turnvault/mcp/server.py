@@ -29,7 +29,7 @@ def serve(claude_dir: str | None) -> None:
 
 
 def build_server(claude_dir: str | None) -> Server[Any]:
-    one_at_a_time = anyio.CapacityLimiter(1)  # commands share the process's one reader of the archive
+    one_at_a_time = anyio.CapacityLimiter(1)  # or an agent's parallel calls would multiply the memory used
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(tool) for tool in TOOLS.values()])

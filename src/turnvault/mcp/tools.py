@@ -49,6 +49,8 @@ class Tool(Struct, kw_only=True):
         present = {name: _as_meant(parameters[name], value) for name, value in given.items() if value not in ("", None)}
         if missing := [name for name in self.required if name not in present]:
             raise InvalidArgsError(f"{self.name} needs {missing[0]}. {parameters[missing[0]].description}")
+        if present.get("origin"):  # a file has one
+            present.setdefault("limit", 1)
         return self.defaults | present
 
     def _property(self, parameter: Parameter) -> Json:
@@ -138,9 +140,9 @@ TOOLS = {
         ),
         Tool(
             name="usage",
-            advice="Costs are at list API prices.",
+            advice="Latest period first. Costs are at list API prices.",
             offered=f"by session project since after before {_PAGE}",
-            defaults={"limit": 30},
+            defaults={"limit": 30, "newest_first": True},
             rows="rows",
         ),
     )

@@ -9,6 +9,7 @@ from turnvault.render.finding import state, subagent_table
 from turnvault.render.page import Page, Styled
 from turnvault.render.tables import Column
 from turnvault.render.values import cost, counted, duration, local_time, size, tally
+from turnvault.transcript.text import address
 
 if TYPE_CHECKING:
     from turnvault.commands.messages import Messages, Slice
@@ -31,8 +32,8 @@ _VOICE_WIDTH = 8
 
 def conversation(page: Page, data: Shown) -> None:
     page.heading(data.title or data.session_id)
-    address = data.session_id + (f":{data.agent_id}" if data.agent_id else "")
-    page.note(f"{address}  {local_time(data.started_at)}  {counted(data.turn_count, 'turn')}")
+    name = address(data.session_id, data.agent_id)
+    page.note(f"{name}  {local_time(data.started_at)}  {counted(data.turn_count, 'turn')}")
     digits, previous = len(str(max((turn.n for turn in data.turns), default=0))), None
     for turn in data.turns:
         voice, voice_style, style = _VOICES.get(turn.kind, (turn.kind, "dim", "dim"))
@@ -47,7 +48,7 @@ def conversation(page: Page, data: Shown) -> None:
         previous = turn.kind
     if data.more:
         page.gap()
-        page.command("More: " + data.more.replace(" --turn ", f"{page.folder_flag} --turn "))
+        page.command("More: " + data.more)
 
 
 def summary(page: Page, data: Summary) -> None:

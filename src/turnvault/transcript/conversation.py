@@ -12,7 +12,6 @@ from turnvault.transcript.reader import Record
 
 # A `note` is text that the client put in a user turn. A `summary` is what a compaction left.
 Kind = Literal["prompt", "note", "summary", "reply", "thinking", "call", "result", "image", "compaction"]
-_NOT_TYPED = ("<task-notification>", "<system-reminder>", "<bash-stdout>", "<bash-stderr>")
 
 
 class Item(Struct):
@@ -59,7 +58,7 @@ def _kind_of_prose(entry: Entry, block: Block, text: str) -> Kind:
         return "reply"
     if entry.is_compact_summary:
         return "summary"
-    return "note" if is_injected(entry, text) or text.startswith(_NOT_TYPED) else "prompt"
+    return "note" if is_injected(entry, text) else "prompt"
 
 
 def _call_text(call: Call) -> str:

@@ -10,7 +10,8 @@ from turnvault.transcript.usage import MAX_TOKENS, context_size
 
 SNIPPET_CHARS = 400
 TITLE_CHARS = 120
-_INJECTED = ("<ide_", "<local-command-")
+_NEVER_FIRST = ("<ide_", "<local-command-")  # all that cc-session-tool's callers expect `first_prompt` to pass over
+_INJECTED = (*_NEVER_FIRST, "<task-notification>", "<system-reminder>", "<bash-stdout>", "<bash-stderr>")
 _MAX_WARNINGS = 5
 _CLIENTS = {"cli": "cli", "desktop": "desktop", "vscode": "ide", "jetbrains": "ide", "ide": "ide", "sdk": "sdk"}
 
@@ -160,20 +161,21 @@ class Facts(Struct, array_like=True, gc=False):
             if block.type == "text" and block.text:
                 if entry.type == "assistant":
                     self.last_text = Said(record.n, index, cut(block.text, SNIPPET_CHARS))
-                elif not is_injected(entry, block.text):
-                    self._add_prompt(record.n, index, block.text)
+                elif not is_injected(entry, block.text, _NEVER_FIRST):
+                    self._add_prompt(record, index, block.text)
             elif block.type == "tool_use" and block.name:
                 self.tool_counts[block.name] = self.tool_counts.get(block.name, 0) + 1
 
-    def _add_prompt(self, turn: int, index: int, text: str) -> None:
-        self.first_prompt = self.first_prompt or Said(turn, index, cut(text, SNIPPET_CHARS))
-        if self.opening is None or self.opening == "/clear":  # how a session began, not what it is about
+    def _add_prompt(self, record: Record, index: int, text: str) -> None:
+        self.first_prompt = self.first_prompt or Said(record.n, index, cut(text, SNIPPET_CHARS))
+        # `/clear` is how a session began, not what it is about.
+        if self.opening in (None, "/clear") and not is_injected(record.entry, text):
             self.opening = one_line(as_typed(text), TITLE_CHARS) or self.opening
 
 
-def is_injected(entry: Entry, text: str) -> bool:
+def is_injected(entry: Entry, text: str, tags: tuple[str, ...] = _INJECTED) -> bool:
     """Whether the client, not the user, put this text in a user turn."""
-    return bool(entry.is_meta or entry.is_compact_summary or text.startswith(_INJECTED))
+    return bool(entry.is_meta or entry.is_compact_summary or text.startswith(tags))
 
 
 def as_typed(prompt: str) -> str:

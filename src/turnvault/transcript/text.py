@@ -9,6 +9,11 @@ def cut(text: str, limit: int | None) -> str:
     return f"{text[:limit]}...[truncated, {len(text)} chars]"
 
 
+def address(session_id: str, agent_id: str | None) -> str:
+    """A session or its subagent, as a command's SESSION."""
+    return f"{session_id}:{agent_id}" if agent_id else session_id
+
+
 def one_line(text: str, limit: int) -> str:
     """`text` on one line, ending in an ellipsis if it had to be shortened."""
     line = " ".join(text.split(None, limit))

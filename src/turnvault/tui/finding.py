@@ -39,7 +39,7 @@ def first_hits(claude_dir: str | None, words: str, scope: str) -> Hits:
 
 
 def turns_holding(target: Target, words: str) -> list[int]:
-    where = {"claude_dir": target.claude_dir, "session": target.address, "subagents": bool(target.agent_id)}
+    where = {**target.options, "session": target.address, "subagents": bool(target.agent_id)}
     return sorted({hit.turn for scope in SCOPES for row in _search(words, scope, **where) for hit in _hits(row)})
 
 

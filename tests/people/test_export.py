@@ -1,3 +1,4 @@
+import base64
 import os
 import shutil
 import tracemalloc
@@ -206,3 +207,8 @@ def test_redact_masks_a_password_known_only_from_what_is_not_exported(home, hold
     else:
         (session.subagent("a1") if holder == "subagent" else session).entry("attachment", attachment=file)
     assert "It is " + "*" * 16 in exported(session.id, "html", redact=True)[1].text
+
+
+def test_a_sound_is_not_taken_for_an_image(home):
+    session = home.session().user([image(base64.b64encode(b"RIFF\0\0\0\0WAVEfmt ").decode(), "image/webp")])
+    assert exported(session.id, "html")[0].data.images == 0

@@ -43,7 +43,7 @@ async def test_calls_with_odd_input_can_be_unfolded(home, arguments):
     session.assistant(
         *({"type": "tool_use", "id": name, "name": name, "input": arguments} for name in ("Bash", "MultiEdit", "Write"))
     )
-    async with User(home.claude) as user:
+    async with User(home.claude, (80, 60)) as user:
         await user.press("enter", "G", "l", "g", "j", "j", "j", "l", "k", "l")
         assert user.screen.count("▾") == user.screen.count("no result") == 3
 

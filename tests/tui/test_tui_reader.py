@@ -44,7 +44,7 @@ async def test_a_click_unfolds_and_a_spilled_output_is_whole(home, session):
         assert "the very end" in user.screen
 
 
-@pytest.mark.parametrize("link", ["result", "meta"])
+@pytest.mark.parametrize("link", ["result", "meta", "prompt"])
 @synchronously
 async def test_into_a_subagent_and_back(home, session, link):
     call = session.user("Look around").call("Agent", description="Survey", prompt="Find the tests")

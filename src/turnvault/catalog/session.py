@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -10,11 +11,15 @@ from turnvault.catalog.sources import DiskSource, HistorySource, Source, StoredS
 from turnvault.home import naming, settings
 from turnvault.home.places import Places
 from turnvault.home.walk import files_under
+from turnvault.transcript.calls import AGENT_TOOLS, Call
 from turnvault.transcript.entry import Json
+from turnvault.transcript.facts import SNIPPET_CHARS
+from turnvault.transcript.text import cut
 
 if TYPE_CHECKING:
     from turnvault.archive.model import Saved
     from turnvault.archive.shelf import Shelved
+    from turnvault.transcript.conversation import Item
 
 State = Literal["on-disk", "purged", "partial"]
 _DAY = 86400
@@ -129,6 +134,26 @@ class Session:
         name = naming.spilled_name(result_text)
         spilled = self.spilled.get(name) if name else None
         return (spilled.content().decode("utf-8", "replace") if spilled else "") or result_text
+
+    def text_of(self, item: "Item") -> str:
+        """For a result, its full output."""
+        if not item.result:
+            return item.text
+        return self.full_output(item.text) or ("[no text]" if item.result.content else "")
+
+    def agent_started_by(self, call: Call, reported: str | None, among: Collection[Transcript]) -> str | None:
+        """By the id in the call's result, else by a subagent's note of the call, else by its first prompt."""
+        if call.name not in AGENT_TOOLS:
+            return None
+        if reported and any(agent.agent_id == reported for agent in among):
+            return reported
+        notes = {agent: self.agent_details.get(agent.agent_id or "", {}).get("toolUseId") for agent in among}
+        if noted := [agent for agent in among if call.id and notes[agent] == call.id]:
+            return noted[0].agent_id
+        unclaimed, task = [agent for agent in among if not notes[agent]], cut(call.string("prompt"), SNIPPET_CHARS)
+        self.library.load(unclaimed)
+        alike = (agent for agent in unclaimed if (said := agent.facts.first_prompt) and said.snippet == task)
+        return next((agent.agent_id for agent in alike), None)
 
     def has_lost(self, folder: str, key: int) -> bool:
         """Whether a file that was in one of its folders is known, without a further look, to be gone."""

@@ -1,8 +1,10 @@
 """The word index, built for a segment when `recall` first needs it. It records only which passages hold a word."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import chain
 
 import msgspec
 
@@ -19,6 +21,7 @@ from turnvault.transcript.text import instant
 Job = tuple[SegmentRow, Source, dict[str, Source]]  # a segment, its file, and the session's spilled outputs by name
 Files = dict[int, tuple[Session, Transcript]]  # by key
 Spills = dict[str, str | None]  # the stamp of each spilled output that a segment names; None if it was missing
+Passage = tuple[str, int, tuple[int, ...]]  # words, weight, and its record's offset, turn and time in milliseconds
 NO_TIME = -(2**62)
 _START_AFRESH = (
     "DROP TABLE IF EXISTS words",
@@ -27,10 +30,16 @@ _START_AFRESH = (
     "CREATE VIRTUAL TABLE words USING fts5(text, content='', detail=none, columnsize=0, tokenize='porter ascii')",
 )
 _STALE_ALLOWANCE = 20_000
+_BATCH_CHARS = 32 * 1024 * 1024
 
 
 def jobs_for(index: Index, files: Files) -> list[Job]:
     """The segments of those files whose words are missing, or came from spilled outputs that have changed."""
+
+    @cache
+    def spilled_of(session: Session) -> dict[str, Source]:
+        return {name: each.source for name, each in session.spilled.items()}
+
     jobs = []
     for key, packed_spills, *segment in index.db.execute(
         "SELECT file, spills, id, start, end, turns_before FROM segments LEFT JOIN passages ON segment = id"
@@ -38,7 +47,7 @@ def jobs_for(index: Index, files: Files) -> list[Job]:
     ):
         if key in files:
             session, file = files[key]
-            spilled = {name: each.source for name, each in session.spilled.items()}
+            spilled = spilled_of(session)
             if packed_spills is None or _have_changed(packed_spills, spilled):
                 jobs.append((tuple(segment), file.source, spilled))
     return jobs
@@ -58,30 +67,61 @@ def make_room(index: Index) -> None:
 
 def add_segments(index: Index, jobs: list[Job]) -> list[int]:
     """Returns the keys of the files that cannot be read."""
-    ready, failed = [], []
-    for segment, source, spilled in jobs:
+    ready: list[tuple[Job, Iterable[Passage], Spills]] = []
+    failed, room = [], _BATCH_CHARS
+    for job in jobs:
         spills: Spills = {}
+        found, rest = [], _passages(*job, spills)
         try:
-            ready.append((segment[0], list(_passages(segment, source, spilled, spills)), spills))
+            while room > 0 and (passage := next(rest, None)):
+                found.append(passage)
+                room -= len(passage[0])
         except (OSError, ArchiveError):
-            failed.append(source.key)
-    execute = index.db.execute
+            failed.append(job[1].key)
+            continue
+        # One segment can name gigabytes of spilled output, so what does not fit is read while it is written.
+        ready.append((job, chain(found, rest), spills))
+        if room <= 0:
+            failed += _write(index, ready)
+            ready, room = [], _BATCH_CHARS
+    return failed + _write(index, ready)
+
+
+def _write(index: Index, ready: list[tuple[Job, Iterable[Passage], Spills]]) -> list[int]:
+    failed, execute = [], index.db.execute
     with index.transaction("IMMEDIATE"):
         used = int(index.note("passages") or 0)
-        for number, found, spills in ready:
-            packed = msgspec.msgpack.encode(spills) if spills else None
-            is_current = execute("SELECT 1 FROM segments WHERE id = ?", (number,)).fetchone()
-            is_done = execute("SELECT 1 FROM passages WHERE segment = ? AND spills IS ?", (number, packed)).fetchone()
-            if is_current and not is_done:
-                rows = enumerate((text for text, _, _ in found), used + 1)
+        for ((number, *_), source, spilled), found, spills in ready:
+            if not _is_wanted(index, number, spilled):
+                continue
+            weights, spots = bytearray(), array("q")
+            try:
+                rows = enumerate(_texts(found, weights, spots), used + 1)
                 index.db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", rows)
-                weights = bytes(weight for _, weight, _ in found)
+            except (OSError, ArchiveError):
+                failed.append(source.key)
+            else:
+                packed = msgspec.msgpack.encode(spills) if spills else None
                 execute("REPLACE INTO passages VALUES (?, ?, ?, ?)", (number, used + 1, weights, packed))
-                spots = array("q", [part for _, _, spot in found for part in spot])
                 execute("REPLACE INTO passage_spots VALUES (?, ?)", (number, spots))
-                used += len(found)
+            used += len(weights)
         index.set_note("passages", used)
     return failed
+
+
+def _texts(found: Iterable[Passage], weights: bytearray, spots: "array[int]") -> Iterator[str]:
+    """Fills `weights` and `spots`."""
+    for text, weight, spot in found:
+        weights.append(weight)
+        spots.extend(spot)
+        yield text
+
+
+def _is_wanted(index: Index, segment: int, spilled: dict[str, Source]) -> bool:
+    """Not if another process has replaced the segment, or has indexed its words first."""
+    if done := index.db.execute("SELECT spills FROM passages WHERE segment = ?", (segment,)).fetchone():
+        return done[0] is not None and _have_changed(done[0], spilled)
+    return bool(index.db.execute("SELECT 1 FROM segments WHERE id = ?", (segment,)).fetchone())
 
 
 def _have_changed(packed_spills: bytes, spilled: dict[str, Source]) -> bool:
@@ -103,10 +143,8 @@ def _whole_output(spilled: Source | None) -> str | None:
     return None
 
 
-def _passages(
-    segment: SegmentRow, source: Source, spilled: dict[str, Source], spills: Spills
-) -> Iterator[tuple[str, int, tuple[int, ...]]]:
-    """Each passage's words, its weight, and its record's offset, turn and time in milliseconds. Fills `spills`."""
+def _passages(segment: SegmentRow, source: Source, spilled: dict[str, Source], spills: Spills) -> Iterator[Passage]:
+    """Fills `spills`."""
     _, start, end, turns_before = segment
     with source.open() as stream:
         for record in read_records(stream, start, turns_before):

@@ -15,7 +15,7 @@ class Bill:
         self.input += spend.input
         self.output += spend.output
         self.cache_read += spend.cache_read
-        self.cache_create += spend.cache_5m + spend.cache_1h
+        self.cache_create += spend.cache_create
         self.responses += spend.responses
         if cost is None:
             self.unpriced.add(spend.model)

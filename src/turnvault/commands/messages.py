@@ -1,17 +1,21 @@
 """A session's turns: their blocks in brief, or their raw entries."""
 
-from typing import Annotated, Any, Literal, Unpack
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from typing import Annotated, Any, Literal, TypeVar, Unpack
 
 from msgspec import Struct
 
 from turnvault.catalog.library import Transcript
-from turnvault.commands.answer import Answer, answer, page
+from turnvault.commands.answer import Answer, AnswerMeta, answer
 from turnvault.commands.declare import command, doc
-from turnvault.commands.options import SessionArg, SessionList, TurnRange, addressed, turn_range
+from turnvault.commands.options import Paging, SessionArg, SessionList, TurnRange, addressed, turn_range
 from turnvault.errors import InvalidArgsError
 from turnvault.transcript.entry import NOT_A_BLOCK, Block, Json
-from turnvault.transcript.reader import decode_whole
+from turnvault.transcript.reader import Record
 from turnvault.transcript.text import cut
+
+T = TypeVar("T")
 
 _DEFAULT_CHARS = 200
 
@@ -51,14 +55,16 @@ def messages(
     first, last = turn_range(turn)
     text_limit = max_content if max_content is not None or first == last else _DEFAULT_CHARS
     result_limit = next(limit for limit in (max_tool_result, max_content, _DEFAULT_CHARS) if limit is not None)
-    with addressed(session, options) as (catalog, found, transcript):
-        rows = []
+
+    def rows(transcript: Transcript) -> Iterator[MessageRow]:
         for record in transcript.turns(first, last):
             kept = [block for block in record.entry.blocks if block.type != NOT_A_BLOCK and type in (None, block.type)]
             if kept and role in (None, record.entry.type):
                 content = [_brief(block, text_limit, result_limit) for block in kept]
-                rows.append(MessageRow(record.n, record.entry.type, content))
-        shown, meta = page(rows, options)
+                yield MessageRow(record.n, record.entry.type, content)
+
+    with addressed(session, options) as (catalog, found, transcript):
+        shown, meta = _page_of(rows(transcript), options)
         return answer(catalog, Messages(found.id, transcript.agent_id, shown), meta, transcript.facts.skipped_lines)
 
 
@@ -76,13 +82,27 @@ def slice_turns(
         raise InvalidArgsError("`slice` needs --turn N or --turn N-M.")
     first, last = turn_range(turn)
     with addressed(session, options) as (catalog, found, transcript):
-        records = transcript.turns(first, last)
         if on_disk:
             edited = Transcript(catalog.library, transcript.source.current, found.project, found.id).records()
-            records = (record for record in edited if record.entry.is_turn and first <= record.n <= last)
-        shown, meta = page([record.raw for record in records], options)
-        entries = [_shortened(decode_whole(raw), max_content) for raw in shown]
+            within = takewhile(lambda record: record.n <= last, edited)
+            records, meta = _page_of((each for each in within if each.entry.is_turn and each.n >= first), options)
+            shown: Iterable[Record] = records
+        else:
+            numbers, meta = _page_of(range(max(first, 1), min(last, transcript.facts.turns) + 1), options)
+            shown = transcript.turns(numbers[0], numbers[-1]) if numbers else ()
+        entries = [_shortened(record.whole(), max_content) for record in shown]
         return answer(catalog, Slice(found.id, transcript.agent_id, entries), meta, transcript.facts.skipped_lines)
+
+
+def _page_of(rows: Iterable[T], paging: Paging) -> tuple[list[T], AnswerMeta]:
+    """Counts every row, but holds only those of the page."""
+    start, limit = paging.get("offset") or 0, paging.get("limit")
+    shown: list[T] = []
+    total = 0
+    for total, row in enumerate(rows, 1):
+        if total > start and len(shown) != limit:
+            shown.append(row)
+    return shown, AnswerMeta(total, len(shown), start + len(shown) < total)
 
 
 def _brief(block: Block, text_limit: int | None, result_limit: int) -> Json:

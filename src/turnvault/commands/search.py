@@ -1,11 +1,12 @@
 """Exact search over many sessions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Literal, Unpack
 
 from turnvault.catalog.scope import ProjectRef
-from turnvault.commands.answer import Answer, answer, page
+from turnvault.commands.answer import Answer, AnswerMeta, answer, page
 from turnvault.commands.declare import command, doc
 from turnvault.commands.matching.file_identity import FileQuery
 from turnvault.commands.matching.groups import Group, matching_groups
@@ -14,6 +15,7 @@ from turnvault.commands.matching.selectors import Selectors
 from turnvault.commands.options import (
     Branch,
     Last,
+    Paging,
     TimedChoosing,
     open_catalog,
     require_last,
@@ -95,6 +97,8 @@ def search(
         bash=pattern_of(("bash", "bash_regex"), bash, bash_regex),
         output=pattern_of(("output", "output_regex"), output, output_regex),
         counters=_counters(counter or [], counter_regex or []),
+        # --origin drops failed writes afterwards, which moves later matches up.
+        max_snippets=0 if aggregate != "none" else None if origin else max_evidence,
     )
     _check(selectors, aggregate, bucket)
     with open_catalog(options) as catalog:
@@ -102,20 +106,22 @@ def search(
         catalog.library.load(each.main for each in sessions if branch is not None or not window.is_open)
         files = [(each, transcripts_of(each, agent_id, subagents)) for each in filtered(sessions, branch, window)]
         refs = {ref.project: ref for ref in scope.included}
-        groups = _sorted(
-            list(matching_groups(catalog, files, selectors, origin)), sort or "session-newest", refs, origin
-        )
-        rows: Sequence[Row]
+        groups = matching_groups(catalog, files, selectors, origin)
+        in_order = partial(_sorted, sort=sort or "session-newest", refs=refs, origin=origin)
+        shown: list[Row]
         if aggregate == "counters":
-            counted = [row for each in groups for row in counter_rows(each, refs[each.session.project], per_subagent)]
+            counted = [
+                row for each in in_order(groups) for row in counter_rows(each, refs[each.session.project], per_subagent)
+            ]
             counted = [row for row in counted if row.total_matches or selectors.wanted_kinds()]
-            rows = counted if bucket == "none" else bucket_rows(counted, bucket)
-        elif aggregate == "count-per-session":
-            rows = [count_row(each, refs[each.session.project]) for each in groups]
+            shown, meta = page(list[Row](counted if bucket == "none" else bucket_rows(counted, bucket)), options, last)
         else:
-            days = catalog.retention_days
-            rows = [match_row(each, refs[each.session.project], days, max_evidence, origin) for each in groups]
-        shown, meta = page(list[Row](rows), options, last)
+            chosen, meta = _page_of(groups, in_order, options, last)
+            if aggregate == "count-per-session":
+                shown = [count_row(each, refs[each.session.project]) for each in chosen]
+            else:
+                days = catalog.retention_days
+                shown = [match_row(each, refs[each.session.project], days, max_evidence, origin) for each in chosen]
         meta.included_projects = scope.included
         if options.get("all_projects"):
             meta.describe(scope)
@@ -151,24 +157,33 @@ def _check(selectors: Selectors, aggregate: Aggregate, bucket: str) -> None:
         )
 
 
-def _sorted(groups: list[Group], sort: Sort, refs: dict[str, ProjectRef], origin: bool) -> list[Group]:
-    groups = newest_first(groups, lambda group: group.session.main.facts.timestamp)
+def _page_of(
+    groups: Iterable[Group], in_order: Callable[[list[Group]], list[Group]], paging: Paging, last: int | None
+) -> tuple[list[Group], AnswerMeta]:
+    """Lets go of the groups, and so of their evidence, that can no longer reach the page."""
+    start, sizes = paging.get("offset") or 0, [size for size in (paging.get("limit"), last) if size is not None]
+    kept, total = [], 0
+    for group in groups:
+        kept.append(group)
+        total += 1
+        if sizes and len(kept) > 2 * (end := start + min(sizes)):
+            kept = in_order(kept)[:end]
+    chosen, _ = page(in_order(kept), paging, last)
+    return chosen, AnswerMeta(total, len(chosen), start + len(chosen) < total)
+
+
+def _sorted(groups: Iterable[Group], sort: Sort, refs: dict[str, ProjectRef], origin: bool) -> list[Group]:
+    groups = newest_first(list(groups), lambda group: group.session.main.facts.timestamp)
     if origin:  # a fork copies the Write with its time
         groups.sort(key=lambda group: originals_first(group.session))
     if sort == "project":
         return sorted(groups, key=lambda group: _project_order(refs[group.session.project]))
     if sort == "match-newest":
-        return newest_first(groups, lambda group: max(_match_times(group), default=None))
+        return newest_first(groups, lambda group: max(group.match_times, default=None))
     if sort == "match-earliest":
-        return sorted(groups, key=lambda group: min(_match_times(group), default="\U0010ffff"))
+        return sorted(groups, key=lambda group: min(group.match_times, default="\U0010ffff"))
     return groups
 
 
 def _project_order(ref: ProjectRef) -> tuple[bool, tuple[str, str]]:
     return ref.project_role != "main", name_order(ref.project)
-
-
-def _match_times(group: Group) -> list[str]:
-    evidence = [item for item in group.evidence if item.kind == "file"] or group.evidence
-    times = [item.timestamp for item in evidence if item.timestamp]
-    return times or list(filter(None, [group.session.main.facts.timestamp]))

@@ -9,13 +9,13 @@ from msgspec import Struct
 from turnvault.catalog.index import EVERYTHING
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
-from turnvault.catalog.stores import Probe
+from turnvault.catalog.stretches import endings_of, records_between
 from turnvault.commands.answer import Answer, AnswerMeta, answer
 from turnvault.commands.declare import command, doc
 from turnvault.commands.options import SessionArg, SessionList, TurnRange, addressed, one_of, turn_range
-from turnvault.transcript.calls import endings_in, outcome
-from turnvault.transcript.conversation import Item, Kind, items_in
-from turnvault.transcript.text import address, cut
+from turnvault.transcript.calls import outcome
+from turnvault.transcript.conversation import Kind, items_in
+from turnvault.transcript.text import address, cut, cut_mark
 
 DEFAULT_BUDGET = 7800
 _AROUND = 5
@@ -67,13 +67,16 @@ def show(
         total, start = max(last - first + 1, 0), first + (options.get("offset") or 0)
         limit = options.get("limit")
         end = min(last, start + max_chars // _MIN_ROW_BYTES, last if limit is None else start + limit - 1)
-        rows = _rows(found, transcript, start, end) if start <= end else []
+        end = min(start, end) if skip_chars else end
+        rows, lengths = _rows(found, transcript, start, end, max_chars, around) if start <= end else ([], [])
         data = Shown(
             found.id, transcript.agent_id, cut(facts.title or "", 200) or None, facts.turns, facts.started_at, [], None
         )
         again = f"turnvault show {_naming(found, transcript, options)} --turn"
-        budget = max_chars - _ENVELOPE_BYTES - _size([data.title, again, catalog.warnings])
-        if start < end and not skip_chars and (fitted := _fitted(rows, budget, around, start)) is not None:
+        budget = (
+            max_chars - _ENVELOPE_BYTES - _size([data.title, again.encode(errors="replace").decode(), catalog.warnings])
+        )
+        if start < end and (fitted := _fitted(rows, lengths, budget, around, start)) is not None:
             data.turns, end = fitted, rows[len(fitted)].n - 1 if len(fitted) < len(rows) else end
             data.more = f"{again} N gives a truncated turn in full" if fitted != rows else None
             resume_at = 0
@@ -88,33 +91,41 @@ def show(
         return answer(catalog, data, meta, facts.skipped_lines)
 
 
-def _rows(session: Session, transcript: Transcript, first: int, last: int) -> list[ShownTurn]:
-    items: list[Item] = []
-    for record in transcript.records_from(first):
-        if record.n > last:
+def _rows(
+    session: Session, transcript: Transcript, first: int, last: int, room: int, focus: int | None
+) -> tuple[list[ShownTurn], list[int]]:
+    """What could fit in `room`, and each text's length. The first turn is whole, to be given in stretches."""
+    rows: list[ShownTurn] = []
+    lengths, calls = [], []
+    least = 0  # the bytes that they take at the smallest scale
+    for record in records_between(transcript, first, last):
+        if focus is None and least > room and record.n > rows[-1].n:
             break
-        items += items_in(record)
-    wanted = {item.call.id for item in items if item.call}
-    endings = endings_in(transcript.candidates(Probe("result_ids", accepts=wanted.__contains__))) if wanted else {}
-    rows = []
-    for item in items:
-        row = ShownTurn(item.turn, item.kind, item.text)
-        if item.call:
-            row.tool, row.outcome = item.call.name[:100], outcome(item.call.name, endings.get(item.call.id))
-        elif item.result:
-            row.text = session.full_output(item.text) or ("[no text]" if item.result.content else "")
-        rows.append(row)
-    return rows
+        for item in items_in(record):
+            text = session.text_of(item)
+            rows.append(ShownTurn(item.turn, item.kind, text[:room] if item.turn > first else text))
+            lengths.append(len(text))
+            least += min(len(text), _OTHER_SHARE)
+            if item.call:
+                calls.append((rows[-1], item.call.name, item.call.id))
+    endings = endings_of(transcript, {call_id for _, _, call_id in calls})
+    for row, name, call_id in calls:
+        row.tool, row.outcome = name[:100], outcome(name, endings.get(call_id))
+    return rows, lengths
 
 
-def _fitted(rows: list[ShownTurn], budget: int, focus: int | None, first: int) -> list[ShownTurn] | None:
+def _fitted(
+    rows: list[ShownTurn], lengths: list[int], budget: int, focus: int | None, first: int
+) -> list[ShownTurn] | None:
     """All the rows as roomily as fits or, failing that, as many whole turns as fit at the smallest scale, if any."""
 
     def scaled(percent: int) -> list[ShownTurn]:
         shares = (_SHARES.get(row.kind, _OTHER_SHARE) * (_FOCUS_FACTOR if row.n == focus else 1) for row in rows)
         return [
-            msgspec.structs.replace(row, text=min(row.text, cut(row.text, share * percent // 100), key=len))
-            for row, share in zip(rows, shares, strict=True)
+            msgspec.structs.replace(
+                row, text=min(row.text, row.text[: share * percent // 100] + cut_mark(length), key=len)
+            )
+            for row, share, length in zip(rows, shares, lengths, strict=True)
         ]
 
     if _size(rows) <= budget:

@@ -1,11 +1,14 @@
 """A session's tool calls, and the files that they touched."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Annotated, Literal, TypeVar, Unpack
 
 from msgspec import UNSET, Struct, UnsetType
 
+from turnvault.catalog.index import EVERYTHING, TALK
 from turnvault.catalog.library import Transcript
+from turnvault.catalog.stretches import endings_of
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.declare import command, doc
 from turnvault.commands.matching.patterns import Substring, input_snippet, pattern_of
@@ -75,7 +78,7 @@ def tools(
             return None
         return call.summary() if pattern is None or input_snippet(pattern, call) is not None else None
 
-    with addressed(session, options) as (catalog, found, transcript):
+    with addressed(session, options, EVERYTHING if turn else TALK) as (catalog, found, transcript):
         rows = [
             ToolCall(
                 call.turn,
@@ -102,7 +105,7 @@ def files(
 ) -> Answer[Files]:
     """List the files that a session read, wrote, edited or searched."""
     turns = turn_range(turn)
-    with addressed(session, options) as (catalog, found, transcript):
+    with addressed(session, options, EVERYTHING if turn else TALK) as (catalog, found, transcript):
         accesses = [
             Access(path, call.operation, call.turn, bool(end and end.is_error))
             for call, path, end in _ended_calls(transcript, turns, lambda call: call.path)
@@ -119,18 +122,23 @@ def files(
 def _ended_calls(
     transcript: Transcript, turns: tuple[int, int], pick: Callable[[Call], T | None]
 ) -> list[tuple[Call, T, Ending | None]]:
-    """In one pass. Only what `pick` takes from an input is kept, since inputs can be large."""
+    """Only what `pick` takes from an input is kept, since inputs can be large."""
     picked: list[tuple[Call, T]] = []
 
-    def noting_calls() -> Iterator[Record]:
-        for record in transcript.turns():
+    def noting_calls(records: Iterator[Record]) -> Iterator[Record]:
+        for record in records:
             for call in calls_in(record) if turns[0] <= record.n <= turns[1] else ():
                 if (part := pick(call)) is not None:
                     call.input = None
                     picked.append((call, part))
             yield record
 
-    endings = endings_in(noting_calls())
+    count = transcript.facts.turns
+    if transcript.is_indexed and 2 * (min(turns[1], count) - turns[0]) < count - 1:  # else one pass is quicker
+        deque(noting_calls(transcript.turns(*turns)), maxlen=0)
+        endings = endings_of(transcript, {call.id for call, _ in picked})
+    else:
+        endings = endings_in(noting_calls(transcript.turns()))
     return [(call, part, endings.get(call.id)) for call, part in picked]
 
 

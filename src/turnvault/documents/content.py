@@ -3,31 +3,25 @@
 import base64
 import difflib
 import json
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
 from turnvault.documents.model import Code
 from turnvault.transcript.calls import Call
+from turnvault.transcript.controls import spelled_out, without_colours
 from turnvault.transcript.entry import Json
+from turnvault.transcript.images import media_type_of
 from turnvault.transcript.text import instant, one_line
 
 Mask = Callable[[str], str]
 
-_COLOURS = re.compile("\x1b\\[[0-9;]*m")
-# Control codes but tab and newline, bidi overrides, other line breaks, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# Never SVG, which can hold script. The recorded media type is not trusted.
-_IMAGE_STARTS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
-_SUBJECTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "skill", "subject", "description")
 _HEADLINE_CHARS = 160
 _MAX_COMPARED_LINES = 2000  # difflib takes quadratic time, or worse
 
 
 def printable(text: str) -> str:
     """Without a terminal's colours, and with other control codes spelled out."""
-    text = _COLOURS.sub("", text).replace("\r\n", "\n") if "\x1b" in text or "\r" in text else text
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return spelled_out(without_colours(text))
 
 
 def utc_time(timestamp: str | None) -> str:
@@ -44,13 +38,12 @@ def data_address(image: Json) -> str | None:
         data = base64.b64decode(image["source"]["data"])
     except (KeyError, TypeError, ValueError):
         return None
-    kind = next((kind for start, kind in _IMAGE_STARTS.items() if data.startswith(start)), None)
-    return kind and f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    media_type = media_type_of(data)  # the recorded one is not trusted
+    return media_type and f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def headline(call: Call, cwd: str | None, mask: Mask) -> str:
-    subject = next(filter(None, map(call.string, _SUBJECTS)), "")
-    return one_line(mask(subject.removeprefix(f"{cwd}/")), _HEADLINE_CHARS)
+    return one_line(mask(call.subject.removeprefix(f"{cwd}/")), _HEADLINE_CHARS)
 
 
 def inputs_of(call: Call, mask: Mask) -> list[Code]:
@@ -58,9 +51,8 @@ def inputs_of(call: Call, mask: Mask) -> list[Code]:
     if not isinstance(call.input, dict):
         return [Code(mask(_spelled(call.input)))]
     rest, shown = dict(call.arguments), []
-    edits = rest.get("edits") if call.name == "MultiEdit" else [rest]
-    if isinstance(edits, list) and edits and all(map(_is_edit, edits)):
-        shown = [Code(_diff(mask(edit["old_string"]), mask(edit["new_string"])), True) for edit in edits]
+    if edits := call.edits:
+        shown = [Code(_diff(mask(old), mask(new)), True) for old, new in edits]
         rest = {key: value for key, value in rest.items() if key not in ("edits", "old_string", "new_string")}
     elif call.name == "Write" and call.string("content"):
         shown = [Code(_diff("", mask(rest.pop("content"))), True)]
@@ -70,10 +62,6 @@ def inputs_of(call: Call, mask: Mask) -> list[Code]:
         rest = {key: value for key, value in rest.items() if key != "file_path" and value is not False}
     lines = sorted((f"{key}: {_spelled(value)}" for key, value in rest.items()), key=lambda line: "\n" in line)
     return [Code(mask("\n".join(lines))), *shown] if lines else shown
-
-
-def _is_edit(edit: object) -> bool:
-    return isinstance(edit, dict) and all(isinstance(edit.get(key), str) for key in ("old_string", "new_string"))
 
 
 def _spelled(value: object) -> str:

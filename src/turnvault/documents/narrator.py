@@ -9,16 +9,17 @@ from msgspec import Struct
 from turnvault.catalog.library import LAST_TURN, Transcript
 from turnvault.catalog.session import Session
 from turnvault.catalog.sources import MAX_SIDECAR_BYTES
+from turnvault.catalog.stretches import records_between
 from turnvault.documents.content import Mask, data_address, headline, inputs_of, printable, utc_time
 from turnvault.documents.model import Document, Part, PartKind, Prompt, Result
 from turnvault.home.naming import spilled_name
 from turnvault.home.settings import string_at
-from turnvault.transcript.calls import AGENT_TOOLS, Call
+from turnvault.transcript.calls import Call, reported_agent
 from turnvault.transcript.conversation import Item, images_in, items_in
 from turnvault.transcript.entry import THINKING
-from turnvault.transcript.facts import SNIPPET_CHARS, TITLE_CHARS
+from turnvault.transcript.facts import TITLE_CHARS
 from turnvault.transcript.reader import Record
-from turnvault.transcript.text import cut, one_line
+from turnvault.transcript.text import address, one_line
 
 _LOOK_AHEAD = 200  # parts held back while a call waits for its result; a later result stands alone
 _MAX_NESTING = 8
@@ -49,7 +50,7 @@ class Narrator:
         # Not `facts.title`, which may be a prompt cut in the middle of a secret.
         title = self._line(facts.custom_title or facts.ai_title or "") or (contents[0].text if contents else "")
         details = {
-            "Session": ":".join(filter(None, (self.session.id, transcript.agent_id))),
+            "Session": address(self.session.id, transcript.agent_id),
             "Folder": facts.cwd,
             "Branch": facts.branch,
             "Model": facts.model,
@@ -68,7 +69,7 @@ class Narrator:
         return one_line(self._text(text), limit)
 
     def _prompts(self, transcript: Transcript, first: int, last: int) -> Iterator[Prompt]:
-        for record in _records(transcript, first, last):
+        for record in records_between(transcript, first, last):
             if record.entry.type != "assistant" and (transcript.agent_id or not record.entry.is_sidechain):
                 prompt = next((item for item in items_in(record) if item.kind == "prompt"), None)
                 if prompt and not prompt.text.startswith("[Request interrupted"):
@@ -83,7 +84,7 @@ class Narrator:
     def _parts(self, transcript: Transcript, first: int, last: int, depth: int = 0) -> Iterator[Part]:
         prefix = f"agent-{self.counts['subagents']}-" if depth else ""
         held: deque[_Held] = deque()
-        for record in _records(transcript, first, last):
+        for record in records_between(transcript, first, last):
             self._read(record, _anchor(record, prefix), held)
             while held and (len(held) > _LOOK_AHEAD or not held[0].call or held[0].part.result):
                 yield from self._release(held.popleft(), depth)
@@ -92,21 +93,9 @@ class Narrator:
 
     def _release(self, held: _Held, depth: int) -> Iterator[Part]:
         yield held.part
-        if held.call and depth < _MAX_NESTING and (agent_id := self._agent_of(held.call, held.agent_id)):
+        agent_id = held.call and self.session.agent_started_by(held.call, held.agent_id, self._untold.values())
+        if agent_id and depth < _MAX_NESTING:
             yield from self._agent(agent_id, depth)
-
-    def _agent_of(self, call: Call, reported: str | None) -> str | None:
-        """By the id in its result, else by its own note of the call, else by its first prompt."""
-        if call.name not in AGENT_TOOLS:
-            return None
-        if reported in self._untold:
-            return reported
-        details, task = self.session.agent_details, cut(call.string("prompt"), SNIPPET_CHARS)
-        noted = [name for name in self._untold if call.id and details.get(name, {}).get("toolUseId") == call.id]
-        alike = (
-            name for name, each in self._untold.items() if (said := each.facts.first_prompt) and said.snippet == task
-        )
-        return noted[0] if noted else next(alike, None)
 
     def _agent(self, agent_id: str, depth: int) -> Iterator[Part]:
         agent, details = self._untold.pop(agent_id), self.session.agent_details.get(agent_id, {})
@@ -162,9 +151,7 @@ class Narrator:
         waiting = (each for each in held if each.call and each.call.id == block.tool_use_id and not each.part.result)
         if asker := next(waiting, None):
             asker.part.result = result
-            if asker.call and asker.call.name in AGENT_TOOLS:
-                report = record.whole().get("toolUseResult")
-                asker.agent_id = string_at(report, "agentId") if isinstance(report, dict) else None
+            asker.agent_id = reported_agent(asker.call, record) if asker.call else None
         else:
             held.append(_Held(Part("tool", item.turn, label="Result", text="of an earlier call", result=result)))
         return result
@@ -185,13 +172,6 @@ class Narrator:
         shown = list(filter(None, addresses))
         self.counts["images"] += len(shown)
         return shown, "" if shown and all(addresses) else "[an image that cannot be shown]"
-
-
-def _records(transcript: Transcript, first: int, last: int) -> Iterator[Record]:
-    for record in transcript.records_from(first):
-        if record.n > last:
-            return
-        yield record
 
 
 def _anchor(record: Record, prefix: str) -> str:

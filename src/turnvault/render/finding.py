@@ -10,6 +10,7 @@ from turnvault.render.page import Page
 from turnvault.render.safe import plain_line
 from turnvault.render.tables import Column
 from turnvault.render.values import counted, local_time, size, tally
+from turnvault.transcript.text import address
 
 if TYPE_CHECKING:
     from turnvault.commands.listing import ProjectRow, SessionRow
@@ -66,9 +67,9 @@ def projects(page: Page, rows: list[ProjectRow]) -> None:
 
 def hits(page: Page, rows: list[Hit]) -> None:
     addresses = [page.word(hit.session_id, hit.agent_id) for hit in rows]
-    for hit, address, previous in zip(rows, addresses, [None, *addresses], strict=False):
-        if address != previous:
-            _session_heading(page, address, hit.title, hit.timestamp, state(hit.state, hit.machine))
+    for hit, name, previous in zip(rows, addresses, [None, *addresses], strict=False):
+        if name != previous:
+            _session_heading(page, name, hit.title, hit.timestamp, state(hit.state, hit.machine))
         page.text(plain_line(hit.snippet), lead=(f"  turn {hit.turn}  ", "dim"))
     if rows:
         page.next_steps(f"`turnvault show {addresses[0]} --around {rows[0].turn}` reads around the first.")
@@ -123,9 +124,7 @@ def _found(item: Evidence) -> str:
 
 def _counts(page: Page, rows: list[dict[str, Any]]) -> None:
     """The rows of --aggregate, each of which stands for a session, a subagent or a period."""
-    addresses = (
-        ":".join(filter(None, (page.short_id(row.get("session_id", "")), row.get("agent_id")))) for row in rows
-    )
+    addresses = (address(page.short_id(row.get("session_id", "")), row.get("agent_id")) for row in rows)
     page.table(
         Column("Session", addresses, style="cyan"),
         Column("Period", (row.get("bucket") for row in rows)),
@@ -137,10 +136,10 @@ def _counts(page: Page, rows: list[dict[str, Any]]) -> None:
     )
 
 
-def _session_heading(page: Page, address: str, title: str | None, timestamp: str | None, where: str) -> None:
+def _session_heading(page: Page, name: str, title: str | None, timestamp: str | None, where: str) -> None:
     page.gap()
     page.text(
-        (address + "  ", "cyan"),
+        (name + "  ", "cyan"),
         (local_time(timestamp) + "  ", "dim"),
         (where and where + "  ", "yellow"),
         (plain_line(title or ""), "bold"),

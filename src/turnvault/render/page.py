@@ -14,6 +14,7 @@ from rich.text import Text
 from turnvault.render.safe import plain, plain_line
 from turnvault.render.tables import GAP, Column, fit
 from turnvault.render.values import NOTHING
+from turnvault.transcript.text import address
 
 Styled = tuple[str, str]
 
@@ -47,7 +48,7 @@ class Page:
 
     def word(self, session_id: str, agent_id: str | None = None) -> str:
         """A session, as it would be typed in a shell."""
-        return shlex.quote(":".join(filter(None, (self.short_id(session_id), agent_id))))
+        return shlex.quote(address(self.short_id(session_id), agent_id))
 
     def gap(self) -> None:
         """One blank line, provided that there is something on both sides of it."""

@@ -1,15 +1,14 @@
 """Untrusted text made harmless for a terminal or a spreadsheet."""
 
-import re
+from turnvault.transcript.controls import spelled_out
 
-# C0 and C1 codes but tab and newline, bidi marks and overrides, other line breaks, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_BIDI_MARKS = "\u061c\u200e\u200f"  # a document keeps these, but in a terminal they can reorder a row
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def plain(text: str) -> str:
     """`text` with each control code and bidi override spelled out, as in `\\x1b`. Tabs and newlines stay."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return spelled_out(text, _BIDI_MARKS)
 
 
 def plain_line(text: str) -> str:

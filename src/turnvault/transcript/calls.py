@@ -23,6 +23,7 @@ FILE_TOOLS: dict[str, tuple[Operation, str]] = {
     "Glob": ("glob", "path"),
 }
 AGENT_TOOLS = ("Agent", "Task")
+_SUBJECTS = ("command", "pattern", "file_path", "notebook_path", "url", "query", "skill", "subject", "description")
 _FRUITLESS = ("No matches found", "No files found")
 _SUMMARY_CHARS = 80
 
@@ -52,6 +53,19 @@ class Call(Struct, gc=False):
         """The file or folder accessed. Shell commands never count."""
         path = self.string(FILE_TOOLS[self.name][1]) if self.name in FILE_TOOLS else ""
         return path if path.strip() else None
+
+    @property
+    def subject(self) -> str:
+        """The argument that best says what the call is about."""
+        return next(filter(None, map(self.string, _SUBJECTS)), "")
+
+    @property
+    def edits(self) -> list[tuple[str, str]]:
+        """The old and new text of each replacement, or nothing if any is malformed."""
+        given = self.arguments.get("edits") if self.name == "MultiEdit" else [self.input]
+        if not isinstance(given, list) or not all(map(_is_edit, given)):
+            return []
+        return [(edit["old_string"], edit["new_string"]) for edit in given]
 
     def canonical_input(self) -> str:
         return msgspec.json.encode(_normalised(self.input, sort=True)).decode()
@@ -112,6 +126,13 @@ def endings_in(records: Iterable[Record]) -> dict[str | None, Ending]:
     }
 
 
+def reported_agent(call: Call, result: Record) -> str | None:
+    """The id of the subagent that a call started, if its result gives it."""
+    report = result.whole().get("toolUseResult") if call.name in AGENT_TOOLS else None
+    agent_id = report.get("agentId") if isinstance(report, dict) else None
+    return agent_id if isinstance(agent_id, str) else None
+
+
 def outcome(tool: str, ending: Ending | None) -> str:
     if ending is None:
         return "no_result"
@@ -130,6 +151,10 @@ def strings_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from strings_in(item)
+
+
+def _is_edit(edit: object) -> bool:
+    return isinstance(edit, dict) and all(isinstance(edit.get(key), str) for key in ("old_string", "new_string"))
 
 
 def _ending(record: Record, result: Block) -> Ending:

@@ -109,7 +109,6 @@ class Entry(Struct, rename="camel", gc=False):
     subtype: str | None = None
     uuid: str | None = None
     parent_uuid: str | None = None
-    logical_parent_uuid: str | None = None
     session_id: str | None = None
     timestamp: str | None = None
     cwd: str | None = None

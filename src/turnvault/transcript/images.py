@@ -20,6 +20,12 @@ def image_tokens(image: Json) -> int:
     return min(width * height // _PIXELS_PER_TOKEN + 1, _MAX_TOKENS) if width else _MAX_TOKENS
 
 
+def media_type_of(data: bytes) -> str | None:
+    """By its first bytes. Never SVG, which can hold script."""
+    found = next((name for magic, name in _MAGIC.items() if data.startswith(magic)), None)
+    return None if found == "image/webp" and data[8:12] != b"WEBP" else found
+
+
 def examine(image: Json) -> tuple[str | None, str | None]:
     """Why the API would refuse it, if it would, and the media type that sets it right, if one does."""
     source = image.get("source")
@@ -29,8 +35,7 @@ def examine(image: Json) -> tuple[str | None, str | None]:
     if len(text) > MAX_BASE64_BYTES:
         return f"is over the limit of {MAX_BASE64_BYTES >> 20} MB", None
     data = _decoded(text)
-    actual = next((name for magic, name in _MAGIC.items() if data.startswith(magic)), None)
-    if actual is None or (actual == "image/webp" and data[8:12] != b"WEBP"):
+    if (actual := media_type_of(data)) is None:
         return "is not a PNG, JPEG, GIF or WebP", None
     if max(_dimensions(data)) > MAX_SIDE:
         return f"is over the limit of {MAX_SIDE} pixels a side", None

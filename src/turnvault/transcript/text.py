@@ -6,7 +6,11 @@ from datetime import MAXYEAR, MINYEAR, UTC, datetime
 def cut(text: str, limit: int | None) -> str:
     if limit is None or len(text) <= limit:
         return text
-    return f"{text[:limit]}...[truncated, {len(text)} chars]"
+    return text[:limit] + cut_mark(len(text))
+
+
+def cut_mark(length: int) -> str:
+    return f"...[truncated, {length} chars]"
 
 
 def address(session_id: str, agent_id: str | None) -> str:

@@ -1,6 +1,5 @@
 """How each part of a conversation looks, folded and unfolded."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property, partial
 
@@ -12,6 +11,7 @@ from rich.text import Text
 from turnvault.render.safe import plain_line
 from turnvault.render.values import counted
 from turnvault.transcript.calls import Call
+from turnvault.transcript.controls import without_colours
 from turnvault.transcript.conversation import Item
 from turnvault.tui import typeset
 from turnvault.tui.turns import Part
@@ -19,8 +19,6 @@ from turnvault.tui.typeset import Piece
 
 _SHORT_DIFF_LINES = 40
 _SUBJECT_CHARS = 400
-_SUBJECT_KEYS = ("command", "pattern", "description", "file_path", "notebook_path", "url", "query")
-_COLOURS = re.compile("\x1b\\[[0-9;]*m")
 _SIGNS = {"prompt": ("❯", "bold green"), "reply": ("●", "")}
 _FOLDED = {"note": "Note", "summary": "Summary", "thinking": "Thinking", "result": "Result"}
 
@@ -69,7 +67,7 @@ def block_of(part: Part, cwd: str | None) -> Block:
 def _call_block(part: Part, call: Call, cwd: str | None) -> Block:
     changes = _changes(call)
     name = Text(plain_line(call.name[:_SUBJECT_CHARS]), "magenta")
-    subject = next(filter(None, map(call.string, _SUBJECT_KEYS)), part.item.text)
+    subject = call.subject or part.item.text
     is_path = subject == call.path
     subject = subject.removeprefix(f"{cwd}/") if is_path else subject
     head = Piece(lambda: _Headline(name, subject, _verdict(part, changes), keep_end=is_path))
@@ -85,12 +83,7 @@ def _call_block(part: Part, call: Call, cwd: str | None) -> Block:
 
 
 def _changes(call: Call) -> list[str]:
-    edits = {"Edit": [call.arguments], "MultiEdit": call.arguments.get("edits")}.get(call.name)
-    lines: list[str] = []
-    for edit in edits if isinstance(edits, list) else ():
-        if isinstance(edit, dict):
-            lines += ["⋯", *typeset.diff_lines(str(edit.get("old_string", "")), str(edit.get("new_string", "")))]
-    return lines[1:]
+    return [line for old, new in call.edits for line in ("⋯", *typeset.diff_lines(old, new))][1:]
 
 
 def _input(item: Item, call: Call) -> list[Piece]:
@@ -108,7 +101,7 @@ def _output(result: Item | None, call: Call) -> list[Piece]:
         return []
     if call.name == "Read" and not _has_failed(result):
         return [typeset.blank(), *typeset.code(result.text, path=call.path or "")]
-    return [typeset.blank(), *typeset.text(_COLOURS.sub("", result.text), "red" if _has_failed(result) else "dim")]
+    return [typeset.blank(), *typeset.text(without_colours(result.text), "red" if _has_failed(result) else "dim")]
 
 
 def _has_failed(result: Item | None) -> bool:

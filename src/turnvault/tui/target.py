@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnvault.commands.options import Addressing
+from turnvault.transcript.text import address
 
 
 class Target(Struct, frozen=True):
@@ -18,7 +19,7 @@ class Target(Struct, frozen=True):
     @property
     def address(self) -> str:
         """As a command's SESSION."""
-        return f"{self.session_id}:{self.agent_id}" if self.agent_id else self.session_id
+        return address(self.session_id, self.agent_id)
 
     @property
     def whole(self) -> "Target":

@@ -1,14 +1,11 @@
 """A stretch of a conversation for the reader: what `show` gives, with each call joined to its result."""
 
-from itertools import takewhile
-
 from msgspec import Struct
 
-from turnvault.catalog.session import Session
+from turnvault.catalog.stretches import records_between
 from turnvault.commands.options import addressed
-from turnvault.transcript.calls import AGENT_TOOLS
+from turnvault.transcript.calls import reported_agent
 from turnvault.transcript.conversation import Item, items_in
-from turnvault.transcript.reader import Record
 from turnvault.tui.target import Target
 
 # A result further than this from its call stands by itself.
@@ -36,33 +33,20 @@ def read_stretch(target: Target, first: int, last: int) -> Stretch:
     with addressed(target.address, target.options) as (catalog, session, transcript):
         parts: list[Part] = []
         unanswered: dict[str | None, Part] = {}
-        nearby = transcript.records_from(max(first - _REACH_TURNS, 1))
-        for record in takewhile(lambda each: each.n <= last + _REACH_TURNS, nearby):
+        for record in records_between(transcript, max(first - _REACH_TURNS, 1), last + _REACH_TURNS):
             for item in items_in(record):
                 owner = unanswered.pop(item.result.tool_use_id, None) if item.result else None
-                if owner and item.turn - owner.item.turn <= _REACH_TURNS:
-                    owner.result, owner.agent_id = item, _agent_behind(owner, record, session)
+                if owner and owner.item.call and item.turn - owner.item.turn <= _REACH_TURNS:
+                    owner.result, owner.agent_id = item, reported_agent(owner.item.call, record)
                     continue
                 parts.append(Part(item))
                 if item.call:
                     unanswered[item.call.id] = parts[-1]
-        for part in unanswered.values():
-            part.agent_id = _agent_behind(part, None, session)
+        others = [agent for agent in session.agents if agent is not transcript]
+        for part in parts:
+            if part.item.call:
+                part.agent_id = session.agent_started_by(part.item.call, part.agent_id, others)
         parts = [part for part in parts if first <= max(part.item.turn, 1) <= last]
         for item in (part.result or part.item for part in parts):
-            if item.result:
-                item.text = session.full_output(item.text) or ("[no text]" if item.result.content else "")
+            item.text = session.text_of(item)
         return Stretch(transcript.facts.turns, transcript.facts.cwd, parts, catalog.warnings)
-
-
-def _agent_behind(part: Part, result: Record | None, session: Session) -> str | None:
-    call = part.item.call
-    if not call or call.name not in AGENT_TOOLS:
-        return None
-    details = result.whole().get("toolUseResult") if result else None
-    named = details.get("agentId") if isinstance(details, dict) else None
-    for agent in session.agents:
-        noted = session.agent_details.get(agent.agent_id or "", {}).get("toolUseId")
-        if agent.agent_id == named or (noted and noted == call.id):
-            return agent.agent_id
-    return None

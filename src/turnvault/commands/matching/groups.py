@@ -1,6 +1,7 @@
 """Running selectors over sessions. The index only says which records are worth reading."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -8,14 +9,16 @@ from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.library import Transcript
 from turnvault.catalog.session import Session
 from turnvault.catalog.stores import Candidates, Probe
+from turnvault.catalog.stretches import endings_of
 from turnvault.commands.matching.intent import intent_matches
 from turnvault.commands.matching.patterns import Pattern, snippet_of
 from turnvault.commands.matching.selectors import Evidence, Findings, Selectors
 from turnvault.home.naming import spilled_name
-from turnvault.transcript.calls import endings_in
+
+_MAX_NEEDLES = 8  # each costs a scan of the index
 
 
-class Group(Struct):
+class Group(Struct, dict=True):
     """A session that met every selector, with what was found in each of its transcripts."""
 
     session: Session
@@ -24,6 +27,13 @@ class Group(Struct):
     @property
     def evidence(self) -> list[Evidence]:
         return [item for _, found in self.files for item in found.evidence]
+
+    @cached_property
+    def match_times(self) -> list[str]:
+        """The earliest and the latest: of its file accesses, else of any match, else the session's own."""
+        evidence = [item for item in self.evidence if item.kind == "file"] or self.evidence
+        times = [item.timestamp for item in evidence if item.timestamp]
+        return [min(times), max(times)] if times else list(filter(None, [self.session.main.facts.timestamp]))
 
 
 def matching_groups(
@@ -64,39 +74,43 @@ def _examine(transcript: Transcript, selectors: Selectors, located: list[Candida
             for name, turn, snippet in intent_matches(selectors.intent, transcript)
         ]
     if skip_failed and found.file_calls:
-        wanted = {call_id for call_id, _ in found.file_calls}
-        endings = endings_in(transcript.candidates(Probe("result_ids", accepts=wanted.__contains__)))
+        endings = endings_of(transcript, {call_id for call_id, _ in found.file_calls})
         failed = {id(item) for call_id, item in found.file_calls if call_id in endings and endings[call_id].is_error}
         found.calls = [item for item in found.calls if id(item) not in failed]
     return found
 
 
 def _add_spilled(group: Group, pattern: Pattern, candidates: Candidates) -> None:
-    for name, file in group.session.spilled.items():
-        if _may_match(candidates, [file]):
-            snippet = snippet_of(pattern, file.content().decode("utf-8", "replace"))
-            if snippet is not None and (owner := _owner(group, name)):
-                found, item = owner
-                item.snippet, item.spilled_file = snippet, name
-                others = [each for each in found.outputs if item.turn is None or _place(each) != _place(item)]
-                found.outputs = sorted([*others, item], key=_place)
-
-
-def _owner(group: Group, name: str) -> tuple[Findings, Evidence] | None:
-    """The result that a spilled file belongs to, unless that is in a transcript that is not being searched.
-
-    A file that nothing names goes to the parent, with no turn.
-    """
+    """A match belongs to the result that names its file. One that nothing names goes to the parent, with no turn."""
+    snippets = {
+        name: snippet
+        for name, file in group.session.spilled.items()
+        if _may_match(candidates, [file])
+        and (snippet := snippet_of(pattern, file.content().decode("utf-8", "replace"))) is not None
+    }
     searched = dict(group.files)
     for transcript in group.session.transcripts:
-        for record in transcript.candidates(Probe("outputs", [name])):
-            for index, block in enumerate(record.entry.blocks):
-                if block.type == "tool_result" and spilled_name(block.result_text) == name:
-                    item = Evidence("output", record.n, index, record.entry.timestamp)
-                    return (searched[transcript], item) if transcript in searched else None
-    parent = searched.get(group.session.main)
-    return (parent, Evidence("output", None, None, None)) if parent else None
+        owned = list(_claim(transcript, snippets)) if snippets else []
+        if owned and (found := searched.get(transcript)):
+            found.outputs = sorted({_place(item): item for item in (*found.outputs, *owned)}.values(), key=_place)
+    if parent := searched.get(group.session.main):
+        parent.outputs += [
+            Evidence("output", None, None, None, snippet=snippet, spilled_file=name)
+            for name, snippet in snippets.items()
+        ]
 
 
-def _place(item: Evidence) -> tuple[bool, int, int]:
-    return item.turn is None, item.turn or 0, item.block_index or 0
+def _claim(transcript: Transcript, snippets: dict[str, str]) -> Iterator[Evidence]:
+    """Takes from `snippets` those of the files that this transcript names."""
+    needles = list(snippets) if len(snippets) <= _MAX_NEEDLES else ["<persisted-output>"]
+    for record in transcript.candidates(Probe("outputs", needles)):
+        for index, block in enumerate(record.entry.blocks):
+            if block.type == "tool_result" and (name := spilled_name(block.result_text)) and name in snippets:
+                place = record.n, index, record.entry.timestamp
+                yield Evidence("output", *place, snippet=snippets.pop(name), spilled_file=name)
+        if not snippets:
+            return
+
+
+def _place(item: Evidence) -> tuple[int, int]:
+    return item.turn or 0, item.block_index or 0

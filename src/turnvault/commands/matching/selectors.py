@@ -14,7 +14,7 @@ from turnvault.transcript.reader import Record
 Kind = Literal["intent", "text", "thinking", "tool_input", "file", "bash", "output"]
 
 
-class Evidence(Struct):
+class Evidence(Struct, gc=False):
     kind: Kind
     turn: int | None
     block_index: int | None
@@ -62,6 +62,7 @@ class Selectors(Struct, kw_only=True):
     bash: Pattern | None
     output: Pattern | None
     counters: dict[str, list[Pattern]]
+    max_snippets: int | None  # later matches in a file are never shown, so they keep no text
 
     def wanted_kinds(self) -> list[tuple[Kind, ...]]:
         """A group matches if it has evidence of one kind from each of these."""
@@ -111,12 +112,12 @@ class Selectors(Struct, kw_only=True):
                 item = Evidence(kind, record.n, index, entry.timestamp, role=entry.role, snippet=snippet)
                 if not entry.is_turn:
                     item.block_index, item.mid_turn = None, True
-                found.text.append(item)
+                self._add(found.text, item)
 
     def _examine_results(self, pattern: Pattern, record: Record, found: Findings) -> None:
         for index, block in enumerate(record.entry.blocks):
             if block.type == "tool_result" and (snippet := snippet_of(pattern, block.result_text)) is not None:
-                found.outputs.append(Evidence("output", record.n, index, record.entry.timestamp, snippet=snippet))
+                self._add(found.outputs, Evidence("output", record.n, index, record.entry.timestamp, snippet=snippet))
 
     def _examine_call(self, call: Call, found: Findings) -> None:
         place = (call.turn, call.block_index, call.timestamp)
@@ -128,9 +129,8 @@ class Selectors(Struct, kw_only=True):
                 found.tools.append(call.name)
                 if snippet is not None:
                     summary = call.summary()
-                    found.calls.append(
-                        Evidence("tool_input", *place, tool=call.name, input_summary=summary, snippet=snippet)
-                    )
+                    item = Evidence("tool_input", *place, tool=call.name, input_summary=summary, snippet=snippet)
+                    self._add(found.calls, item)
             for name, patterns in self.counters.items():
                 found.counts[name] += any(input_snippet(pattern, call) is not None for pattern in patterns)
         if self.file and (path := call.path) and call.operation and self.operation in (None, call.operation):
@@ -141,4 +141,9 @@ class Selectors(Struct, kw_only=True):
                 found.file_calls.append((call.id, item))
         command = call.string("command") if call.name == "Bash" else ""
         if self.bash and command and (snippet := snippet_of(self.bash, command)) is not None:
-            found.calls.append(Evidence("bash", *place, tool=call.name, snippet=snippet))
+            self._add(found.calls, Evidence("bash", *place, tool=call.name, snippet=snippet))
+
+    def _add(self, items: list[Evidence], item: Evidence) -> None:
+        if self.max_snippets is not None and len(items) >= self.max_snippets:
+            item.snippet = UNSET
+        items.append(item)

@@ -1,0 +1,19 @@
+"""Reading a part of a transcript without the rest."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from turnvault.catalog.library import Transcript
+from turnvault.catalog.stores import Probe
+from turnvault.transcript.calls import Ending, endings_in
+from turnvault.transcript.reader import Record
+
+
+def records_between(transcript: Transcript, first: int, last: int) -> Iterator[Record]:
+    """Those turns, with the entries that follow each."""
+    return takewhile(lambda record: record.n <= last, transcript.records_from(first))
+
+
+def endings_of(transcript: Transcript, call_ids: set[str | None]) -> dict[str | None, Ending]:
+    """How those calls ended, however far on their results are."""
+    return endings_in(transcript.candidates(Probe("result_ids", accepts=call_ids.__contains__))) if call_ids else {}

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from dataclasses import replace
 
 from history import History, turns_of
 from timing import Bench, Table, turnvault
@@ -30,5 +31,13 @@ def largest_session(bench: Bench) -> Table:
     case = turnvault(["clean", original.stem, "--all"], is_right, before=start_afresh, history=history)
     name = f"`clean --all` of the {original.stat().st_size / 1e6:.0f} MB session"
     table.timed(name, *bench.in_turn(case, is_slow=True), 20)
+
+    def start_backed_up() -> None:
+        start_afresh()
+        bench.data("backup", history=history)
+
+    table.timed(
+        "the same, once it is backed up", *bench.in_turn(replace(case, before=start_backed_up), is_slow=True), 20
+    )
     shutil.rmtree(home)
     return table

@@ -46,7 +46,12 @@ def steps_on(transcript: Path) -> Iterator[tuple[str, Case]]:
     yield "`context`", turnvault(["context", session], lambda data: data["disk_bytes"] == size)
     yield "`fix`", turnvault(["fix", session], lambda data: data["problems"] == [])
     yield "`clean --all`", turnvault(["clean", session, "--all"], lambda _: transcript.stat().st_size < size)
-    yield "`undo`", turnvault(["undo", session], lambda _: transcript.stat().st_size == size)
+    cleaned = transcript.stat().st_size
+    append_prompt(transcript)
+    os.utime(transcript, (time.time() - 3600,) * 2)
+    size += transcript.stat().st_size - cleaned
+    yield "`context`, cleaned", turnvault(["context", session], lambda data: data["disk_bytes"] < size)
+    yield "`undo`, keeping a later turn", turnvault(["undo", session], lambda _: transcript.stat().st_size == size)
     restore = turnvault(["restore", session], lambda _: transcript.stat().st_size == size)
     yield "`restore`", replace(restore, before=transcript.unlink)
 

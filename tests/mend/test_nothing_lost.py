@@ -141,3 +141,9 @@ def test_status_advises_restore_only_where_it_gives_the_fuller_version(home):
 def test_an_empty_value_does_not_choose_the_default_target(home, flag):
     error = home.error("reconstruct" if flag == "--out" else "restore", "3f2a91c4", f"{flag}=")
     assert error["code"] == "INVALID_ARGS" and flag in error["message"]
+
+
+def test_an_empty_folder_name_from_python_does_not_mean_the_default(home):
+    home.session().chat()
+    with pytest.raises(turnvault.InvalidArgsError, match="--claude-dir cannot be given an empty value"):
+        turnvault.backup(claude_dir="")

@@ -7,9 +7,6 @@ from msgspec import Struct
 from turnvault.commands.declare import Parameter
 from turnvault.errors import InvalidArgsError
 
-# An unset shell variable must not send a write to the default place, or turn a rehearsal into the real thing.
-_NEVER_EMPTY = ("claude_dir", "at", "to", "machine", "out", "dry_run")
-
 
 class Invocation(Struct):
     arguments: dict[str, Any] = {}
@@ -64,8 +61,7 @@ def _set(arguments: dict[str, Any], parameter: Parameter, text: str | None) -> N
     if text is None:
         raise InvalidArgsError(f"{flag} needs a value.")
     if not text:
-        if name in _NEVER_EMPTY:
-            raise InvalidArgsError(f"{flag} cannot be given an empty value.")
+        parameter.allow_empty()
         return
     if parameter.repeats:
         arguments.setdefault(name, []).append(text)

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command, doc
-from turnvault.commands.editing import CACHE_NOTE, laid_out, require_transcript, thinking_note, undo_note
-from turnvault.commands.keeping import find_parent, label_for
+from turnvault.commands.editing import CACHE_NOTE, commit_edit, laid_out, require_transcript, thinking_note, undo_note
+from turnvault.commands.keeping import find_parent
 from turnvault.commands.options import Addressing, DryRun, SessionArg, one_of, open_catalog
 from turnvault.edit import stuck
 from turnvault.edit.apply import Bench
@@ -66,15 +66,15 @@ def clean(
             if is_asked and not (live or dry_run):
                 bench.refuse_if_running(", or give --live to replace old results in place")
             before = Draft(bench.before)
-            require_transcript(found, before)
             history = History(bench, before)
-            goal = int(amount * history.tokens / 100 if is_share else amount)
+            goal = int(amount * history.tokens / 100 if is_share else amount)  # first, so one graph is held at a time
+            require_transcript(found, before)
             after, data, is_seen = _cleaned(bench, before, history, keep_last, live, goal, not (live or target))
             data.dry_run = dry_run
             if after is before:
                 data.notes = ["There is nothing to clean."]
             elif is_asked and not dry_run:
-                bench.apply(after.stream, label_for(catalog, "clean", found.id), is_seen, in_place=live)
+                commit_edit(catalog, bench, "clean", after, is_seen, in_place=live)
                 data.applied = True
             if target and data.tokens_after > goal:
                 data.notes.append(f"The target of {goal:,} tokens is out of reach: the rest is talk, or is kept.")

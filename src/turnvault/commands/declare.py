@@ -46,6 +46,11 @@ class Parameter(Struct):
     def repeats(self) -> bool:
         return get_origin(self.kind) is list
 
+    def allow_empty(self) -> None:
+        """An unset variable must not send a write to the default place, or turn a rehearsal into the real thing."""
+        if self.name in ("claude_dir", "at", "to", "machine", "out", "dry_run"):
+            raise InvalidArgsError(f"{self.flag} cannot be given an empty value.")
+
     def checked(self, value: Any) -> Any:
         try:
             value = msgspec.convert(os.fspath(value) if isinstance(value, os.PathLike) else value, self.type)
@@ -80,6 +85,8 @@ class Declaration(Struct):
         """Checked against their types. An empty value counts as an absent one."""
         if unknown := sorted(given.keys() - self.parameters.keys()):
             raise InvalidArgsError(f"There is no argument {unknown[0]!r}. There are: {', '.join(self.parameters)}.")
+        for name in (name for name, value in given.items() if value == ""):
+            self.parameters[name].allow_empty()
         present = {
             name: self.parameters[name].checked(value) for name, value in given.items() if value not in ("", None)
         }

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
-from turnvault.commands.keeping import sole_writer, warn_if_excluded
+from turnvault.commands.keeping import label_for, sole_writer, warn_if_excluded
 from turnvault.edit.apply import Bench, bench_for, require_editable
 from turnvault.edit.plan import Draft
 
@@ -24,6 +24,10 @@ def laid_out(catalog: Catalog, session: Session, will_write: bool, in_place: boo
         yield bench
         if bench.after is not bench.before:
             warn_if_excluded(catalog, [session.relative_path])
+
+
+def commit_edit(catalog: Catalog, bench: Bench, kind: str, draft: Draft, is_seen: bool, in_place: bool = False) -> None:
+    bench.apply(draft.stream, label_for(catalog, kind, bench.session.id, title=bench.custom_title), is_seen, in_place)
 
 
 def require_transcript(session: Session, draft: Draft) -> None:

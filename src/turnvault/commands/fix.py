@@ -10,8 +10,8 @@ from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.answer import Answer, answer, page
 from turnvault.commands.declare import command, doc
-from turnvault.commands.editing import CACHE_NOTE, laid_out, require_transcript, thinking_note, undo_note
-from turnvault.commands.keeping import find_parent, label_for
+from turnvault.commands.editing import CACHE_NOTE, commit_edit, laid_out, require_transcript, thinking_note, undo_note
+from turnvault.commands.keeping import find_parent
 from turnvault.commands.options import DryRun, SessionArg, SessionList, one_of, open_catalog
 from turnvault.commands.undo import Undo, undo_last_edit
 from turnvault.edit.fixing import Repair
@@ -73,7 +73,7 @@ def drop_stale_thinking(catalog: Catalog, session: Session, dry_run: bool) -> in
         if repair.findings and not dry_run:
             bench.refuse_if_running()
             repair.check()
-            bench.apply(repair.draft.stream, label_for(catalog, "fix", session.id), repair.is_seen)
+            commit_edit(catalog, bench, "fix", repair.draft, repair.is_seen)
         return repair.thinking_dropped
 
 
@@ -92,7 +92,7 @@ def _diagnose(catalog: Catalog, session: Session, apply: bool, drop_thinking: bo
         is_changed = repair.draft is not repair.original
         if is_changed and apply:
             repair.check()
-            bench.apply(repair.draft.stream, label_for(catalog, "fix", session.id), repair.is_seen)
+            commit_edit(catalog, bench, "fix", repair.draft, repair.is_seen)
             data.applied = True
             data.notes = [*thinking_note(data.thinking_dropped), *[CACHE_NOTE] * repair.is_seen, undo_note(session)]
         elif is_changed:

@@ -1,6 +1,6 @@
 """What the commands that write to the archive have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from turnvault.archive.archive import Archive
@@ -34,13 +34,20 @@ def sole_writer(catalog: Catalog, dry_run: bool = False) -> Iterator[Archive]:
             yield archive
 
 
-def label_for(catalog: Catalog, trigger: str, session_id: str | None, no_name: bool = False) -> Label:
+def label_for(
+    catalog: Catalog,
+    trigger: str,
+    session_id: str | None,
+    no_name: bool = False,
+    title: Callable[[], str | None] | None = None,
+) -> Label:
+    """`title` is a quicker way to the session's custom title."""
     if not session_id or no_name or read_config(catalog.places).no_name:
         return Label(trigger, session_id)
     name = given_name(catalog.places, session_id)
     if not (name and name.strip()) and trigger != "manual" and not has_unreadable_state(catalog.places, session_id):
         with suppress(TurnvaultError, OSError):  # a name is not worth a backup
-            name = _custom_title(catalog, session_id)
+            name = title() if title else _custom_title(catalog, session_id)
     return Label(trigger, session_id, name)
 
 

@@ -8,8 +8,8 @@ from turnvault.catalog.catalog import Catalog
 from turnvault.catalog.session import Session
 from turnvault.commands.answer import Answer, answer
 from turnvault.commands.declare import command
-from turnvault.commands.editing import laid_out
-from turnvault.commands.keeping import find_parent, label_for
+from turnvault.commands.editing import commit_edit, laid_out
+from turnvault.commands.keeping import find_parent
 from turnvault.commands.options import Addressing, DryRun, SessionArg, open_catalog
 from turnvault.edit.undoing import Undoing, undone
 from turnvault.errors import NotFoundError, RefusedError
@@ -58,7 +58,7 @@ def undo_last_edit(catalog: Catalog, session: Session, dry_run: bool) -> Undo:
         edit = edits[-1]
         result = undone(bench, edit)
         if not dry_run:
-            bench.apply(result.draft.stream, label_for(catalog, "undo", session.id), edit.is_seen)
+            commit_edit(catalog, bench, "undo", result.draft, edit.is_seen)
         return Undo(
             session_id=session.id,
             applied=not dry_run,

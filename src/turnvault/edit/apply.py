@@ -23,9 +23,12 @@ from turnvault.edit.baks import write_bak
 from turnvault.edit.ledger import settle, with_pending
 from turnvault.errors import RefusedError
 from turnvault.home.running import Activity, last_foreign_write, note_own_write, require_closed
+from turnvault.transcript.facts import Facts
+from turnvault.transcript.reader import parse_line, split_lines
 from turnvault.transcript.text import timestamp_of
 
 _TAIL_BYTES = 1 << 20
+_BUFFER_BYTES = 1 << 16
 
 
 class Bench:
@@ -41,6 +44,14 @@ class Bench:
 
     def refuse_if_running(self, advice: str = "") -> None:
         require_closed(self.session.id, self.running, advice)
+
+    def custom_title(self) -> str | None:
+        """Asking the index would parse the whole transcript once more."""
+        facts = Facts()
+        for start, end, data in split_lines(self.before):
+            if b'"custom-title"' in data:
+                facts.add(parse_line(start, end, data, 0))
+        return facts.custom_title
 
     def apply(self, after: IO[bytes], label: Label, is_seen: bool, in_place: bool = False) -> None:
         """Make `after` the transcript. The caller has checked it."""
@@ -115,7 +126,9 @@ def bench_for(archive: Archive, session: Session, will_write: bool, whole_lines:
         if will_write:
             files.finish_replacing(session.path)
         room = session.places.data if will_write else None
-        bench = Bench(archive, session, lambda: stack.enter_context(tempfile.TemporaryFile(dir=room)))
+        bench = Bench(
+            archive, session, lambda: stack.enter_context(tempfile.TemporaryFile("w+b", _BUFFER_BYTES, dir=room))
+        )
         before = bench.before
         if session.has_file:
             bench.seen = os.stat(session.path)

@@ -16,9 +16,7 @@ class History:
         """Repairs add and remove lines, but queries number the turns as they happened."""
         if isinstance(place, int):
             return place
-        if self._bench.ledger:
-            return self._turns.get(place.uuid, place.n)
-        return self._current.graph.nodes.get(place.uuid, place).n
+        return self._renumbered.get(place.uuid) or self._current.graph.nodes.get(place.uuid, place).n
 
     @property
     def tokens(self) -> int:
@@ -26,7 +24,8 @@ class History:
         if not self._bench.ledger:
             return self._current.tokens
         with self._bench.session.main.source.open() as stream:
-            return max(Draft(stream).tokens, self._current.tokens)
+            unedited = Draft(stream).tokens
+        return max(unedited, self._current.tokens)
 
     @property
     def stale_from(self) -> int | None:
@@ -35,6 +34,13 @@ class History:
         return edits[-1].after.size if edits and edits[-1].in_place and edits[-1].is_seen else None
 
     @cached_property
-    def _turns(self) -> dict[str, int]:
-        with self._bench.session.main.source.open() as stream:
-            return {record.entry.uuid: record.n for record in read_records(stream) if record.entry.uuid}
+    def _renumbered(self) -> dict[str, int]:
+        """By uuid, the turn numbers that differ from those in the file."""
+        found: dict[str, int] = {}
+        if self._bench.ledger:
+            nodes = self._current.graph.nodes
+            with self._bench.session.main.source.open() as stream:
+                for record in read_records(stream):
+                    if (node := nodes.get(record.entry.uuid or "")) and (record.n != node.n or node.uuid in found):
+                        found[node.uuid] = record.n
+        return found

@@ -10,7 +10,6 @@ from turnvault.edit.check import require_still_sent
 from turnvault.edit.drafting import drafted
 from turnvault.edit.placing import copy_out
 from turnvault.edit.plan import Draft, Plan
-from turnvault.transcript.graph import Graph
 
 
 class Undoing(Struct):
@@ -33,23 +32,28 @@ def undone(bench: Bench, edit: Edit) -> Undoing:
     plan = Plan(Draft(joined))
     if not kept:
         return Undoing(plan.draft, 0, 0, 0, False)
-    relinked = _relink(plan, current.graph, edit.before.size)
+    later = [part for part in current.parts if part.node.offset >= edit.after.size]
+    current.let_go_of_graph()
+    relinked = _relink(plan, current, edit.before.size)
     if edit.is_seen or relinked:
         plan.note_seen(edit.before.size)
         plan.drop_later_thinking()
-    draft = drafted(plan, bench.scratch())
-    require_still_sent((part for part in current.parts if part.node.offset >= edit.after.size), draft.parts)
+    if (draft := drafted(plan, bench.scratch())) is not plan.draft:
+        plan.draft.let_go_of_graph()
+    require_still_sent(later, draft.parts)
     return Undoing(draft, kept, relinked, plan.thinking_dropped, added_newline)
 
 
-def _relink(plan: Plan, edited: Graph, start: int) -> int:
+def _relink(plan: Plan, edited: Draft, start: int) -> int:
     """A later turn may descend from a line that only the edit added, or made readable. It gets that line's ancestor."""
     graph, count = plan.draft.graph, 0
     for node in (line for line in graph.lines if line.offset >= start):
         parent, passed = node.parent, set()
-        while parent and parent not in graph.nodes and parent not in passed and (added := edited.nodes.get(parent)):
+        while (
+            parent and parent not in graph.nodes and parent not in passed and (added := edited.graph.nodes.get(parent))
+        ):
             passed.add(parent)
-            parent = added.parent or next((line.uuid for line in edited.before(added)), None)
+            parent = added.parent or next((line.uuid for line in edited.graph.before(added)), None)
         if passed:
             plan.change(node).keys["parentUuid"] = parent
             count += 1

@@ -59,7 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=4)
     minutes = parser.parse_args().minutes
-    with tempfile.TemporaryDirectory(prefix="turnvault-soak-") as folder:
+    with tempfile.TemporaryDirectory(prefix="turnvault-soak-", ignore_cleanup_errors=True) as folder:
         bench = Bench(History.made(Path(folder).resolve() / "home", 200, 5), 1, 1, None)
         transcript, stop, runs = bench.history.median, threading.Event(), Counter()
         client = Client(transcript)
@@ -67,8 +67,10 @@ def main() -> None:
         def repeat(name: str, case: Case) -> None:
             try:
                 while not stop.is_set():
-                    runs["edits"] += b'"applied":true' in bench.run(case)[2]
+                    output = bench.run(case)[2]
                     runs[name] += 1
+                    if b'"applied":true' in output:
+                        runs["edits"] += 1
             finally:
                 stop.set()
 
@@ -83,6 +85,7 @@ def main() -> None:
         bench.data("backup")
         bench.data("verify")
         checks = {
+            "something was cleaned": runs["edits"] > 0,
             "no hook failed": not bench.data("status")["failures"],
             "every turn is on disk": [each["uuid"] for each in turns_of(transcript)]
             == [each["uuid"] for each in client.written],

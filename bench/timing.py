@@ -85,7 +85,7 @@ class Bench:
             stdout.seek(0)
             output = stdout.read()
         if process.returncode or not case.check(output):
-            sys.exit(f"Wrong answer from {' '.join(map(str, case.argv))}:\n{output[:2000].decode(errors='replace')}")
+            sys.exit(f"Wrong answer from {' '.join(map(str, case.argv))}:\n{output[-2000:].decode(errors='replace')}")
         return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, output
 
 

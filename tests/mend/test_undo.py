@@ -63,6 +63,17 @@ def test_a_session_that_another_program_rewrote_is_read_as_it_is_and_not_undone(
     assert session.path.read_bytes() == rewritten and "rewrote" in turnvault.summary(session.id).meta.warnings[0]
 
 
+def test_an_edit_in_the_middle_of_a_query_is_not_taken_for_another_programs(home):
+    session = bloated(home)
+    original = session.path.read_bytes()
+    turnvault.clean(session.id, live=True)
+    with Catalog() as catalog:
+        [found] = catalog.copies(session.id)
+        turnvault.clean(session.id, live=True, keep_last=0)
+        with found.main.source.open() as stream:
+            assert (stream.read(), found.main.source.warning) == (original, None)
+
+
 def test_an_edit_can_be_undone_after_a_purge_and_a_restore(home):
     session = damaged(home, "dangling parent")
     original = session.path.read_bytes()

@@ -171,14 +171,22 @@ class HistorySource(Source):
     @cached_property
     def ledger(self) -> "Ledger | None":
         """The record that fits the file as it is now, if any does."""
-        recorded = self._recorded
-        with self._current.open() as stream:
-            if recorded.base.is_prefix_of(stream):
+        recorded: Ledger | None = self._recorded
+        tried = None
+        while recorded and recorded != tried:
+            with self._current.open() as stream:
+                if recorded.base.is_prefix_of(stream):
+                    return recorded
+                if recorded.pending and recorded.pending.before.is_prefix_of(stream):
+                    return recorded.previous
+            if recorded.pending and recorded.pending.in_place:  # half written, but every offset still holds
                 return recorded
-            if recorded.pending and recorded.pending.before.is_prefix_of(stream):
-                return recorded.previous
-        if recorded.pending and recorded.pending.in_place:  # half written, but every offset still holds
-            return recorded
+            tried = recorded
+            if self.on_disk:  # another edit of ours may have come since this command began
+                session_id = os.path.basename(self.name).removesuffix(".jsonl")
+                recorded = shared_archive(self._places).manifest().ledgers.get(session_id)
+        if recorded is None:
+            return None
         self.warning = (
             "another program rewrote it after turnvault edited it, so it is read as it is now; "
             "`turnvault history` lists the earlier versions"

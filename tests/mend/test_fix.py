@@ -1,10 +1,12 @@
 import json
+import weakref
 
 import pytest
 from builders import SHOP, new_id, text
 from mending import DAMAGES, EARLY, LATE, damaged, image, png, sent, sent_text, tear_last_line, thinking, work
 
 import turnvault
+from turnvault.transcript.graph import Graph
 
 # Client 2.1.358 copes with these by itself.
 ONLY_OLD_CLIENT_FAILS = {"null line", "two records joined", "empty text by an image", "lone surrogate"}
@@ -26,6 +28,20 @@ def test_each_damage_is_found_mended_once_and_undone(home, name):
     assert not problems(session) and not turnvault.fix(session.id, apply=True).data.applied
     turnvault.fix(session.id, restore=True)
     assert session.path.read_bytes() == original
+
+
+@pytest.mark.parametrize("name", DAMAGES)
+def test_a_repair_holds_one_graph_at_a_time(home, name, monkeypatch):
+    session, held, build, counts = damaged(home, name), weakref.WeakSet(), Graph.__init__, []
+
+    def counted(graph, stream):
+        held.add(graph)
+        counts.append(len(held))
+        build(graph, stream)
+
+    monkeypatch.setattr(Graph, "__init__", counted)
+    assert turnvault.fix(session.id, apply=True).data.applied
+    assert max(counts) == 1
 
 
 @pytest.mark.parametrize("name", DAMAGES)

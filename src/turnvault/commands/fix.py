@@ -85,20 +85,23 @@ def _diagnose(catalog: Catalog, session: Session, apply: bool, drop_thinking: bo
         repair = Repair(bench)
         require_transcript(session, repair.original)
         repair.mend_everything(drop_thinking)
+        is_changed, is_stuck = repair.draft is not repair.original, is_stuck_on_thinking(repair.draft)
+        if is_changed and apply:
+            repair.check()
+        if is_changed:
+            repair.draft.let_go_of_graph()  # turns are numbered by the original's
         problems = [
             Problem(session.id, each.kind, repair.history.turn_of(each.place), each.detail) for each in repair.findings
         ]
         data = Diagnosis(1, False, problems, repair.thinking_dropped, [], False)
-        is_changed = repair.draft is not repair.original
         if is_changed and apply:
-            repair.check()
             commit_edit(catalog, bench, "fix", repair.draft, repair.is_seen)
             data.applied = True
             data.notes = [*thinking_note(data.thinking_dropped), *[CACHE_NOTE] * repair.is_seen, undo_note(session)]
         elif is_changed:
             repairing = f"`turnvault fix {short} --apply{' --drop-thinking' * drop_thinking}` makes the repairs."
             data.notes = [*thinking_note(data.thinking_dropped), repairing]
-        if is_stuck_on_thinking(repair.draft):
+        if is_stuck:
             turn = repair.history.turn_of(repair.draft.nodes[-1])
             problems.append(Problem(session.id, "thinking", turn, "The API refused a thinking block."))
             data.notes.append(f"`turnvault fix {short} --apply --drop-thinking` frees it from the refused block.")

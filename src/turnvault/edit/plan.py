@@ -41,6 +41,7 @@ class Draft:
 
     def let_go_of_graph(self) -> None:
         """Its parts stay. The graph of a huge session is too large to hold beside that of its next draft."""
+        _ = self.parts
         vars(self).pop("graph", None)
 
 

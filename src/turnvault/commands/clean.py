@@ -94,7 +94,6 @@ def _cleaned(
     if is_seen := bool(plan):
         plan.lower_usage()
     slimmer = Slimmer(before, keep_last) if frees_disk else None
-    before.let_go_of_graph()
     after = drafted(plan, bench.scratch(), live, slimmer)
     require_same_messages(before.parts, after.parts, plan.new_tokens)
     changes = [_counted(kind, [stub for stub in stubs if stub.kind == kind]) for kind in KINDS]

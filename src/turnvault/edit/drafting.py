@@ -45,6 +45,7 @@ def drafted(plan: Plan, target: IO[bytes], in_place: bool = False, slim: Slimmer
     if ending:
         target.write(b"\n" * (not ends_line) + b"\n".join(ending) + b"\n")
     target.flush()
+    plan.draft.let_go_of_graph()
     return Draft(target)
 
 

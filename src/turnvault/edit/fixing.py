@@ -70,8 +70,6 @@ class Repair:
             self.thinking_dropped += plan.thinking_dropped
             self.is_seen = self.is_seen or plan.seen_from is not None or bool(plan.ending)
             self.draft = drafted(plan, self._bench.scratch())
-            if self.draft is not plan.draft:
-                plan.draft.let_go_of_graph()
 
 
 def _stale_thinking(plan: Plan, start: int) -> Iterator[Finding]:

@@ -38,8 +38,7 @@ def undone(bench: Bench, edit: Edit) -> Undoing:
     if edit.is_seen or relinked:
         plan.note_seen(edit.before.size)
         plan.drop_later_thinking()
-    if (draft := drafted(plan, bench.scratch())) is not plan.draft:
-        plan.draft.let_go_of_graph()
+    draft = drafted(plan, bench.scratch())
     require_still_sent(later, draft.parts)
     return Undoing(draft, kept, relinked, plan.thinking_dropped, added_newline)
 
